@@ -9,6 +9,7 @@ from edge_runtime.memory.classifier import Answer, Classifier
 from edge_runtime.memory.records import Add
 
 Floats = NDArray[np.floating]
+Doubles = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
 TINY = 1e-12
@@ -68,3 +69,20 @@ def fair_shares(sizes: Sequence[int], total: int) -> list[int]:
         shares[index] = min(sizes[index], -(-total // (len(sizes) - done)))
         total -= shares[index]
     return shares
+
+
+def inverse_root(gram: Doubles, ridge: float) -> Doubles:
+    """The inverse of the Cholesky factor of `gram` plus a ridge. Overwrites `gram`."""
+    gram[np.diag_indices_from(gram)] += ridge
+    return _invert_lower(np.linalg.cholesky(gram).astype(np.float64, copy=False))
+
+
+def _invert_lower(lower: Doubles) -> Doubles:
+    """In place, by halves. NumPy has only the general inverse, which does six times the work."""
+    half = len(lower) // 2
+    if half < 32:
+        lower[:] = np.linalg.inv(lower)
+    else:
+        top, bottom = _invert_lower(lower[:half, :half]), _invert_lower(lower[half:, half:])
+        lower[half:, :half] = -bottom @ lower[half:, :half] @ top
+    return lower

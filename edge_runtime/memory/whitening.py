@@ -13,13 +13,10 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edge_runtime.memory.clusters import Cluster
 from edge_runtime.memory.features import Features
-from edge_runtime.memory.vectors import Floats, Indices, fair_shares, squares
-
-Doubles = NDArray[np.float64]
+from edge_runtime.memory.vectors import Floats, Indices, fair_shares, inverse_root, squares
 
 _EXACT = 256
 """Residuals that enter F as they are, so that each can be left out again to calibrate."""
@@ -71,7 +68,7 @@ class Residuals:
             self.scatter += float(squares(rows).sum())
         core = (probed @ probes.T).astype(np.float64)
         self.condensed = (
-            _inverse_root(core, 1e-5 * np.trace(core) + 1e-9).astype(np.float32) @ probed
+            inverse_root(core, 1e-5 * np.trace(core) + 1e-9).astype(np.float32) @ probed
         )
 
 
@@ -83,22 +80,5 @@ class Whitening:
         self.ridge = (_RIDGE * residuals.scatter + lost + _LEAST_SCATTER) / features.size
         generic = features.generic.spread if features.generic else residuals.exact[:0]
         rows = np.vstack([*taught, between, generic * (_GENERIC_WEIGHT * self.ridge) ** 0.5])
-        self.inverse_root = _inverse_root((rows @ rows.T).astype(np.float64), self.ridge)
+        self.inverse_root = inverse_root((rows @ rows.T).astype(np.float64), self.ridge)
         self.damping: Floats = self.inverse_root.astype(np.float32) @ rows
-
-
-def _inverse_root(gram: Doubles, ridge: float) -> Doubles:
-    """The inverse of the Cholesky factor of `gram` plus a ridge. Overwrites `gram`."""
-    gram[np.diag_indices_from(gram)] += ridge
-    return _invert_lower(np.linalg.cholesky(gram).astype(np.float64, copy=False))
-
-
-def _invert_lower(lower: Doubles) -> Doubles:
-    """In place, by halves. NumPy has only the general inverse, which does six times the work."""
-    half = len(lower) // 2
-    if half < 32:
-        lower[:] = np.linalg.inv(lower)
-    else:
-        top, bottom = _invert_lower(lower[:half, :half]), _invert_lower(lower[half:, half:])
-        lower[half:, :half] = -bottom @ lower[half:, :half] @ top
-    return lower

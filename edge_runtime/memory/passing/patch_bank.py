@@ -14,7 +14,7 @@ import numpy as np
 from edge_runtime.memory.detail import Codes, Scale
 from edge_runtime.memory.passing.limit import limit_of
 from edge_runtime.memory.passing.rare_patches import RarePatches, rarest, spread_around
-from edge_runtime.memory.vectors import TINY, Floats, Indices, squares
+from edge_runtime.memory.vectors import TINY, Floats, Indices, inverse_root, squares
 
 _PAIRS, _PAIRED_AMONG = 1024, 3072
 _RIDGE = 0.5
@@ -59,13 +59,8 @@ class Measured(NamedTuple):
 class _Metric:
     """Whitens patches, and may draw the unusual ones in: they vary more among themselves."""
 
-    def __init__(
-        self, differences: Floats, mean: Floats, covariance: Floats, draws_in: bool
-    ) -> None:
-        scatter = (differences.T @ differences).astype(np.float64) / max(len(differences), 1)
-        ridge = _RIDGE * scatter.diagonal().mean() + _NOISE
-        root = np.linalg.cholesky(scatter + ridge * np.eye(len(scatter)))
-        self.matrix = np.ascontiguousarray(np.linalg.inv(root).T, np.float32)
+    def __init__(self, matrix: Floats, mean: Floats, covariance: Floats, draws_in: bool) -> None:
+        self.matrix = np.ascontiguousarray(matrix, np.float32)
         self._middle = mean @ self.matrix
         usual = float(((covariance @ self.matrix) * self.matrix).sum()) + 1
         self._usual = usual if draws_in else np.inf
@@ -75,6 +70,17 @@ class _Metric:
         rows -= self._middle
         rows *= ((squares(rows) / self._usual + 1) ** -0.5)[:, None]
         return rows
+
+
+def _whitening(differences: Floats) -> Floats:
+    scatter = (differences.T @ differences).astype(np.float64) / max(len(differences), 1)
+    ridge = _RIDGE * scatter.diagonal().mean() + _NOISE
+    return inverse_root(scatter, ridge).T.astype(np.float32)
+
+
+def _main_axes_first(whitening: Floats, covariance: Floats) -> Floats:
+    turned: Floats = whitening @ np.linalg.eigh(whitening.T @ covariance @ whitening)[1][:, ::-1]
+    return turned
 
 
 class PatchBank:
@@ -96,13 +102,15 @@ class PatchBank:
         first, second = _like_pairs(sample, owners[: len(sample)])
         differences = sample[first] - sample[second]
         metric_of = partial(_Metric, mean=mean, covariance=covariance, draws_in=not is_normed)
-        self._metric = metric_of(differences)
-        self._index(covariance)
+        self._metric = metric_of(_main_axes_first(_whitening(differences), covariance))
+        rows = self._metric(self._patches)
+        self._screening, self._keys = rows[:_SCREENING].copy(), _keys_of(rows)
+        self._screening_keys = self._keys[:, : len(self._screening)].copy()
 
         fold_of = np.unique(burst_of, return_inverse=True)[1] % _FOLDS
         folds = np.repeat(fold_of, [len(one) for one in examples])[order]
         metrics = [
-            metric_of(differences[(folds[first] != n) & (folds[second] != n)])
+            metric_of(_whitening(differences[(folds[first] != n) & (folds[second] != n)]))
             for n in range(fold_of.max() + 1)
         ]
         self._limit = 1.0
@@ -139,20 +147,6 @@ class PatchBank:
         rare = rarest(apart)
         return RarePatches(self._metric(self._patches[rare]), apart[rare]) if len(rare) else None
 
-    def _index(self, covariance: Floats) -> None:
-        """Neighbours are sought along the bank's main axes. With half its squared length as a
-        last column, a row's product with a patch is largest where the row is nearest."""
-        matrix = self._metric.matrix
-        axes = np.linalg.eigh(matrix.T @ covariance @ matrix)[1][:, -_SEARCH_AXES:]
-        self._axes = np.pad(axes, ((0, 0), (0, 1))).astype(np.float32)
-        rows = self._metric(self._patches)
-        self._screening = rows[:_SCREENING].copy()
-        keys = np.pad(rows @ self._axes, ((0, -len(rows) % _BLOCKS), (0, 0)))
-        keys[:, -1] = -squares(keys) / 2
-        keys[len(rows) :, -1] = -_FAR
-        self._keys = np.ascontiguousarray(keys.T)
-        self._screening_keys = self._keys[:, : len(self._screening)].copy()
-
     def measure(self, scale: Scale) -> Measured:
         return self._measure(scale.patches, self._metric, np.empty(0, np.intp), scale.columns)
 
@@ -161,11 +155,13 @@ class PatchBank:
     ) -> Measured:
         """As if the bank's rows `hidden` were not there."""
         rows = self._metric(patches)
-        queries = rows @ self._axes
+        queries = rows[:, : len(self._keys)].copy()
         queries[:, -1] = 1
         nearness = queries @ self._screening_keys
         nearness[:, hidden[hidden < len(self._screening)]] = -_FAR
-        screened = np.sqrt(squares(rows - self._screening[nearness.argmax(axis=1)]))
+        apart = self._screening[nearness.argmax(axis=1)]
+        apart -= rows
+        screened = np.sqrt(squares(apart))
         count = _SEARCHED_OF_FEW if len(rows) <= _FEW_PATCHES else _SEARCHED
         worst = np.argsort(-screened, kind="stable")[:count]
 
@@ -194,13 +190,21 @@ def _like_pairs(rows: Floats, owners: Indices) -> tuple[Indices, Indices]:
     return np.arange(len(nearness)), nearness.argmax(axis=1)
 
 
+def _keys_of(rows: Floats) -> Floats:
+    """A column for each row, along the main axes, and then less half its squared length. Its
+    product with a patch that ends in 1 is largest where the two are nearest."""
+    keys = np.pad(rows[:, :_SEARCH_AXES], ((0, -len(rows) % _BLOCKS), (0, 1)))
+    keys[:, -1] = -squares(keys) / 2
+    keys[len(rows) :, -1] = -_FAR
+    return np.ascontiguousarray(keys.T)
+
+
 def _best_columns(table: Floats, count: int) -> Indices:
     """Nearly the `count` largest of each row: the best of those blocks whose best is largest."""
-    blocks = table.reshape(len(table), _BLOCKS, -1)
-    columns = blocks.argmax(axis=2) + np.arange(_BLOCKS) * blocks.shape[2]
-    rows = np.arange(len(table))[:, None]
-    best: Indices = columns[rows, np.argsort(-table[rows, columns], kind="stable")[:, :count]]
-    return best
+    blocks = table.reshape(len(table), -1, _BLOCKS)
+    best = np.argpartition(blocks.max(axis=1), -count)[:, -count:]
+    columns: Indices = blocks[np.arange(len(table))[:, None], :, best].argmax(axis=2)
+    return columns * _BLOCKS + best
 
 
 def _unexplained(rows: Floats, neighbours: Floats) -> tuple[Floats, Floats]:
