@@ -88,3 +88,17 @@ def test_a_passing_class_with_no_examples_is_a_problem(box):
     box.teaching.relabel(Selection(label="good"), "OK", "ada")
     [problem] = box.health.status().problems
     assert "set to pass, but have no examples: good." in problem
+
+
+def test_a_failing_class_that_is_relabelled_to_a_new_name_still_fails(box):
+    batch = box.teaching.relabel(Selection(label="dent"), "Delle", "ada").batch
+    assert (decide(box, "dent").label, decide(box, "dent").verdict) == ("Delle", Verdict.FAIL)
+    box.undoing.undo(Selection(batch=batch), "ada")
+    assert answers(box)[1] == (Verdict.FAIL, 2)
+
+
+def test_a_relabel_gives_no_verdict_to_a_class_that_exists_or_gets_only_some(box):
+    one = Selection(ids=(examples(box, "dent")[0].id.hex(),))
+    box.teaching.relabel(one, "odd", "ada")
+    box.teaching.relabel(Selection(label="dent"), "odd", "ada")
+    assert decide(box, "dent").verdict == Verdict.RECOGNISED

@@ -10,7 +10,7 @@ from edge_runtime.station.line.prepared import PreparedInspectors
 from edge_runtime.station.operation import operation
 from edge_runtime.station.state.database import Database, new_batch
 from edge_runtime.station.teaching import guard
-from edge_runtime.station.teaching.renaming import with_renamed
+from edge_runtime.station.teaching.renaming import class_labels, with_renamed
 
 
 class ClassChanged(Struct, frozen=True):
@@ -31,10 +31,10 @@ class ClassEditor:
         database, new = self._database, clean_name(new_label)
         with database.writing:
             old = self._existing(product, label)
-            if fold(new) != fold(old) and fold(new) in self._labels(product):
+            if fold(new) != fold(old) and (taken := class_labels(database, product).get(fold(new))):
                 raise UsageError(
-                    f"there is a class {self._labels(product)[fold(new)]!r} already. To join the "
-                    "two, relabel the examples of one"
+                    f"there is a class {taken!r} already. To join the two, relabel the examples "
+                    "of one"
                 )
             examples = self._count(product, old)
             if new != old:
@@ -61,10 +61,8 @@ class ClassEditor:
                 for rival in live.rivals(add.scope, add.source)
                 if fold(label) in (fold(add.label), fold(rival.label))
             ]
-            examples, revokes = (
-                self._count(product, label),
-                database.revokes(gone, who, new_batch()),
-            )
+            examples = self._count(product, label)
+            revokes = database.revokes(gone, who, new_batch())
             if not confirmed:
                 guard.require_engineer(guard.newly_passing(database, revokes))
             notes = {one.key: _without(one, label) for one in database.setup.serving(product)}
@@ -73,17 +71,8 @@ class ClassEditor:
         self._prepared.settle()
         return ClassChanged(label, examples, database.is_pinned)
 
-    def _labels(self, product: str) -> dict[str, str]:
-        """Of the classes that have examples or a rule, by folded label."""
-        recipes = self._database.setup.serving(product)
-        places = (place for recipe in recipes for place in (recipe.unnamed, *recipe.places))
-        labels = [rule.label for place in places for rule in place.rules.values()]
-        labels += (place.expect for recipe in recipes for place in recipe.places if place.expect)
-        labels += {add.label for add in self._database.timeline.live.examples(product)}
-        return {fold(label): label for label in labels}
-
     def _existing(self, product: str, label: str) -> str:
-        if found := self._labels(product).get(fold(label)):
+        if found := class_labels(self._database, product).get(fold(label)):
             return found
         raise UsageError(f"product {product!r} has no class {label!r}")
 

@@ -1,4 +1,4 @@
-"""Lets a class's number and verdict follow its examples through a rename, on every box.
+"""Lets a class's rules follow its examples to a new name.
 
 Recipes stay on their box, so each box moves its own rules when a rename takes effect there.
 """
@@ -9,8 +9,45 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from edge_runtime.inspection.recipe import Recipe, Rule
-from edge_runtime.memory.records import Record, Rename, Revoke, fold
+from edge_runtime.memory.records import Add, Record, Rename, Revoke, fold
 from edge_runtime.station.state.database import Database
+
+
+def class_labels(database: Database, product: str) -> dict[str, str]:
+    """Of the classes that have examples or a rule, by folded label."""
+    recipes = database.setup.serving(product)
+    places = (place for recipe in recipes for place in (recipe.unnamed, *recipe.places))
+    labels = [rule.label for place in places for rule in place.rules.values()]
+    labels += (place.expect for recipe in recipes for place in recipe.places if place.expect)
+    labels += {add.label for add in database.timeline.live.examples(product)}
+    return {fold(label): label for label in labels}
+
+
+def recipes_after_relabel(database: Database, adds: Sequence[Add], new: str) -> list[Recipe]:
+    """Where `adds` are all of a failing class and `new` is no class yet, it fails too.
+
+    The old class keeps its rules, since undoing the relabel gives it its examples back.
+    """
+    product, old = adds[0].product, fold(adds[0].label)
+    whole = {add.id for add in database.timeline.live.examples(product) if fold(add.label) == old}
+    if whole != {add.id for add in adds} or fold(new) in class_labels(database, product):
+        return []
+
+    def extended(rules: dict[str, Rule]) -> dict[str, Rule]:
+        if old not in rules:
+            return rules
+        verdict = rules[old].verdict
+        return rules | {fold(new): Rule(new, verdict=verdict if verdict == "fail" else None)}
+
+    return [
+        replace(
+            recipe,
+            rules=extended(recipe.rules),
+            places=tuple(replace(one, rules=extended(one.rules)) for one in recipe.places),
+        )
+        for recipe in database.setup.serving(product)
+        if any(old in place.ruled("fail") for place in (recipe.unnamed, *recipe.places))
+    ]
 
 
 def recipes_after(database: Database, records: Sequence[Record]) -> list[Recipe]:

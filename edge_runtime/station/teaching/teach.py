@@ -1,5 +1,6 @@
 """Teach, relabel, list and consolidate. Each returns once it is durable and in effect."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -24,6 +25,7 @@ from edge_runtime.station.teaching.detail_policy import (
     as_stored,
     room_in,
 )
+from edge_runtime.station.teaching.renaming import recipes_after_relabel
 from edge_runtime.station.teaching.selection import Selection
 
 
@@ -147,7 +149,10 @@ class Teaching:
             (label, as_kept(label, one, index not in doubtful, recipes, self._inspecting.inspector))
             for index, (label, one) in enumerate(stored)
         ]
-        return self._store(product, stored, who, batch, settle, confirmed)
+        taught = self._store(product, stored, who, batch, confirmed)
+        if settle:
+            self._prepared.settle()
+        return taught
 
     def _store(
         self,
@@ -155,9 +160,10 @@ class Teaching:
         examples: Sequence[tuple[str, Sample]],
         who: str,
         batch: str,
-        settle: bool,
         confirmed: bool,
+        recipes: Sequence[Recipe] = (),
     ) -> Taught:
+        """`recipes` are saved in the same commit."""
         database = self._database
         is_job = bool(batch)  # Its parts share one checkpoint, which no one label describes.
         product, batch = clean_name(product, "product"), batch or new_batch()
@@ -192,9 +198,8 @@ class Teaching:
                 labels = {add.label for add in adds.values()}
                 is_named = len(labels) == 1 and not is_job
                 change = f"taught {labels.pop()} ({product})" if is_named else f"taught {product}"
-                database.commit(who, list(adds.values()), change=change, batch=batch)
-        if settle:
-            self._prepared.settle()
+                notes = {recipe.key: recipe for recipe in recipes}
+                database.commit(who, list(adds.values()), notes, change=change, batch=batch)
         return Taught(batch, len(adds), len(examples) - len(adds), database.is_pinned)
 
     @operation
@@ -211,9 +216,8 @@ class Teaching:
             if len({fold(add.product) for add in adds}) > 1:
                 raise UsageError(f"{selection} matches several products; choose one with --product")
             examples = [(label, Sample.of(add)) for add in adds]
-            taught = self._store(
-                adds[0].product, examples, who, "", settle=False, confirmed=confirmed
-            )
+            recipes = recipes_after_relabel(self._database, adds, clean_name(label))
+            taught = self._store(adds[0].product, examples, who, "", confirmed, recipes)
             what = f"relabelled {taught.learned} with {selection} as {label}"[:200]
             self._database.commit(who, event=what)
         self._prepared.settle()
@@ -257,9 +261,7 @@ class Teaching:
                 for add in redundant(live.classes(scope), keep, learner, space)
             ]
             spare = Selection(label=label).among(spare)
-            removed: dict[str, int] = {}
-            for add in spare:
-                removed[add.label] = removed.get(add.label, 0) + 1
+            removed = dict(Counter(add.label for add in spare))
             marks, pin = retention.checkpoints(database.notes), retention.pinned(database.notes)
             automatic = [
                 mark for mark in marks if not mark.name and not (pin and pin.id == mark.id)
