@@ -101,3 +101,13 @@ def test_only_its_teacher_may_undo_a_correction_unconfirmed(box):
     with pytest.raises(NeedsEngineer):
         box.undoing.undo(correction, "bob")
     assert box.undoing.undo(correction, "ada").undone == 1
+
+
+def test_a_correction_is_guarded_after_a_detour_through_a_class_with_no_verdict(box):
+    unseen = sample("good", 99)
+    box.teaching.teach("default", [("dent", unseen)], "ada")
+    box.teaching.teach("default", [("other", unseen)], "bob")
+    [other] = examples(box, "other")
+    both = box.database.timeline.live.rivals(other.scope, other.source)
+    with pytest.raises(NeedsEngineer, match="1 of dent"):
+        box.undoing.undo(Selection(ids=tuple(add.id.hex() for add in both)), "bob")

@@ -49,13 +49,13 @@ def _under(
         for now, then in changes if place.ruled("pass") else ():
             if now is None or now.scope != scope or place.rule(now.label).verdict == "pass":
                 continue
-            if then is None:
-                if place.rule(now.label).verdict == "fail" and now.view in place.views:
-                    removed.setdefault(index, []).append(now)
-            elif place.rule(then.label).verdict == "pass":
-                # By its earlier labels too, or a detour through a third class would do it.
-                rivals = live.rivals(scope, now.source)
-                yield from [add for add in rivals if place.rule(add.label).verdict == "fail"][-1:]
+            # By its earlier labels too, or a detour through a third class would do it.
+            rivals = reversed(live.rivals(scope, now.source))
+            failing = next((add for add in rivals if place.rule(add.label).verdict == "fail"), None)
+            if failing and then is None and failing.view in place.views:
+                removed.setdefault(index, []).append(failing)
+            elif failing and then and place.rule(then.label).verdict == "pass":
+                yield failing
     if removed:
         after = snapshot_of(live.after(recipe.product, records), database.setup, recipe, space)
         places = Fitter().fit(replace(after, fault=ErrorCode.NONE)).places
