@@ -2,6 +2,8 @@
 
 import pytest
 
+from edge_runtime.errors import NeedsEngineer
+from edge_runtime.inspection.geometry import WHOLE
 from edge_runtime.inspection.results import ErrorCode, Verdict
 from edge_runtime.station.teaching.selection import Selection
 from tests.stations import decide, records_of, teach
@@ -67,3 +69,13 @@ def test_two_recipes_of_one_product_can_each_have_their_region(box):
     for label in ("good", "dent"):
         teach(box, label, start=20, crop=HALF)
     assert [box.health.status(recipe=number).stale for number in (1, 2)] == [[], []]
+
+
+def test_a_change_back_counts_and_asks_about_the_examples_that_it_makes_stale(box):
+    move(box, HALF)
+    teach(box, "good", 7, start=20, crop=HALF)
+    assert box.recipes.stale_after(1, WHOLE) == 7
+    with pytest.raises(NeedsEngineer, match="7 examples"):
+        box.recipes.change(1, "ada", region=WHOLE)
+    move(box, WHOLE)
+    assert box.health.status().stale == ["good"]

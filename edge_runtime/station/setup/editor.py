@@ -22,7 +22,7 @@ from edge_runtime.inspection.recipe import (
     clean_region,
 )
 from edge_runtime.inspection.results import Verdict
-from edge_runtime.inspection.snapshot import PlacedClass, taught_with_other_models
+from edge_runtime.inspection.snapshot import PlacedClass, stale_classes, taught_with_other_models
 from edge_runtime.memory.records import Region, View, clean_name, fold
 from edge_runtime.station.line.prepared import PreparedInspectors
 from edge_runtime.station.operation import operation
@@ -110,15 +110,12 @@ class RecipeEditor:
         ]
 
     @operation
-    def stale_after(self, number: int, region: Region, product: str | None = None) -> int:
-        """How many examples were taught through the region that `region` would replace."""
-        recipe = self._database.setup.numbered(number)
-        new = clean_region(region)
-        if recipe is None or new == recipe.region:
+    def stale_after(self, number: int, region: Region) -> int:
+        """How many examples would need teaching again if the recipe had this region."""
+        cleaned, old = clean_region(region), self._database.setup.numbered(number)
+        if old is None:
             return 0
-        with self._database.reading:
-            adds = self._database.timeline.live.examples(product or recipe.product)
-        return sum(add.crop != new for add in adds if not add.place)
+        return self._made_stale(old, editing.with_views_reset(old, replace(old, region=cleaned)))
 
     @operation
     def change(
@@ -284,17 +281,24 @@ class RecipeEditor:
         self._save(new, who, ", ".join(said)[:500] or "made")
         return new
 
+    def _made_stale(self, old: Recipe, new: Recipe) -> int:
+        """Counts the examples of the classes that are stale once their place's view has changed."""
+        database, views = self._database, {place.name: place.view for place in new.all_places}
+        moved = [one for one in old.all_places if views.get(one.name, one.view) != one.view]
+        with database.reading:
+            others = (one for one in database.setup.recipes if one.number != new.number)
+            setup = replace(database.setup, recipes=(*others, new))
+            stale = stale_classes(database.timeline.live, setup, new, database.space_of(new).name)
+            return sum(
+                count
+                for place in moved
+                if not place.like
+                for label, count in self._counts(new, place).items()
+                if PlacedClass(place.name, label) in stale
+            )
+
     def _losses(self, old: Recipe, new: Recipe) -> Iterator[str]:
-        after, stale, dropped = {place.name: place for place in new.all_places}, 0, []
-        for place in old.all_places:
-            if place.name not in after:
-                dropped += [place.name] * bool(place.name and self._counts(old, place))
-            elif place.view != after[place.name].view and not place.like:
-                counted_now, counted_then = (
-                    sum(self._counts(new, one).values()) for one in (place, after[place.name])
-                )
-                stale += counted_now if not counted_then else 0
-        if stale:
+        if stale := self._made_stale(old, new):
             yield (
                 f"After this change {counted(stale, 'example')}, taught through another region, "
                 "will need teaching again."
@@ -307,7 +311,9 @@ class RecipeEditor:
                 f"need teaching again: {some(classes)}. Nothing is lost: their examples count "
                 "again if you change back."
             )
-        if dropped:
+        kept = {place.name for place in new.all_places}
+        gone = (place for place in old.all_places if place.name and place.name not in kept)
+        if dropped := [place.name for place in gone if self._counts(old, place)]:
             yield f"Nothing will inspect {some(dropped)}; later places get other bits in the PLC."
 
     def _with_taught_views(self, recipe: Recipe) -> Recipe:
