@@ -74,6 +74,24 @@ def test_a_pinned_line_adds_to_the_recall_until_it_is_unpinned(line):
     assert recalled(line.station) == [[2, 3], [2, 3]]
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda s, wrong: s.undoing.undo(wrong, "ada"),
+        lambda s, wrong: s.teaching.relabel(wrong, "dent", "ada"),
+    ],
+)
+def test_an_unpin_recalls_no_part_that_passed_without_the_examples(line, change):
+    line.station.checkpoints.save("ada", "with them")
+    change(line.station, line.wrong)
+    line.run(part_id=3)
+    line.station.checkpoints.pin("with them", "ada")
+    line.run(part_id=4)
+    line.station.checkpoints.unpin("ada")
+    line.run(part_id=5)
+    assert recalled(line.station)[-1] == [2, 4]
+
+
 @pytest.mark.parametrize("hold", [False, True])
 def test_a_peers_undo(line, tmp_path, hold):
     with opened(tmp_path / "peer") as peer:

@@ -13,7 +13,7 @@ from msgspec import Struct
 from edge_runtime.errors import StoreError
 from edge_runtime.inspection.results import Verdict
 from edge_runtime.memory.record_set import RecordSet
-from edge_runtime.memory.records import Add, Record, fold
+from edge_runtime.memory.records import Add, Record, Revoke, fold
 from edge_runtime.station.production.log import ResultLog
 from edge_runtime.station.production.log_file import Gap
 from edge_runtime.station.production.rows import LAP
@@ -22,13 +22,14 @@ from edge_runtime.station.production.times import EARLIEST
 from edge_runtime.station.state import retention
 from edge_runtime.station.state.database import Database, Proposal
 from edge_runtime.station.state.notes import Notes
+from edge_runtime.station.state.timeline import Timeline
 
 KEPT = 1000
 _PREFIX = "recall/"
 _LABELS_NAMED = 10
 
 
-class Recall(Struct, frozen=True, kw_only=True):
+class Recall(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: int
     """The commit that made the change."""
     who: str
@@ -41,6 +42,8 @@ class Recall(Struct, frozen=True, kw_only=True):
     last_result: int
     """The id of the last result before the change. Commits repeat after a restore, so a result up
     to this one can be of a later commit than `id`."""
+    until: int | None = None
+    """Where only a pinned checkpoint still held the examples: the commit that ended the last."""
 
 
 class RecallList(Struct, frozen=True):
@@ -65,7 +68,10 @@ def narrowed(search: Search, query: Query, recall: Recall) -> Query:
         query.within(first=search.first_key_under(min(recall.since.values())))
         .where("verdict = ? AND mark != 'capture'", int(Verdict.PASS))
         .where(held, *(value for pair in recall.since.items() for value in pair))
-        .where("memory < ? OR +key <= ?", recall.id, search.key_of(recall.last_result))
+        .where(
+            "memory < ? OR (memory >= ? AND +key <= ?)",
+            *(recall.until or recall.id, recall.id, search.key_of(recall.last_result)),
+        )
     )
 
 
@@ -98,6 +104,7 @@ def note(database: Database, log: ResultLog, proposal: Proposal) -> Mapping[str,
         labels=[label for label, _ in labels],
         since=since,
         last_result=_last_result(log),
+        until=_ended_at(database.timeline, [add for add, _ in lost]),
     )
     return dict.fromkeys(database.notes.keys(_PREFIX)[: 1 - KEPT]) | {key_of(made.id): made}
 
@@ -122,8 +129,35 @@ def _lost(database: Database, proposal: Proposal) -> Iterator[tuple[Add, int]]:
     if pins[0] != pins[1]:
         before, after = (timeline.at(pin.revision) if pin else live for pin in pins)
         for add in (add for product in before.products() for add in before.examples(product)):
-            if _ends(add, next(reversed(after.rivals(add.scope, add.source)), None)):
+            if _ends(add, _latest(after, add)):
                 yield with_start(before, add)
+
+
+def _ended_at(timeline: Timeline, examples: Sequence[Add]) -> int | None:
+    """The commit at which the live memory lost the last of them. None if it still has one, or
+    lost one to a held change, since the commit that accepted that is not kept."""
+    pairs = [(add, _latest(timeline.live, add)) for add in examples]
+    if not all(_ends(add, latest) for add, latest in pairs):
+        return None
+    stored = timeline.stored
+    revokes = {
+        id_: one
+        for one in stored.values()
+        if isinstance(one.record, Revoke)
+        for id_ in one.record.targets
+    }
+    until = 0
+    for add, latest in pairs:
+        end = revokes.get(add.id) or (stored[latest.id] if latest else None)
+        if end is None or end.held:
+            return None
+        until = max(until, end.commit)
+    return until
+
+
+def _latest(memory: RecordSet, example: Add) -> Add | None:
+    """The add that counts for the example's image."""
+    return next(reversed(memory.rivals(example.scope, example.source)), None)
 
 
 def _ends(example: Add, successor: Add | None) -> bool:
