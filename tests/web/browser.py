@@ -78,6 +78,7 @@ class Tab:
 
     def show(self, view):
         """Returns once it has replaced the view before it, and has something to show."""
+        self.page.bring_to_front()
         self.page.locator(".view").wait_for()
         self.page.evaluate(
             """(hash) => location.hash === hash || new Promise((done) => {
@@ -94,6 +95,7 @@ class Tab:
         return (within or self.page).get_by_role("button", name=name, exact=True)
 
     def press(self, name, within=None):
+        self.page.bring_to_front()  # A tab behind another draws so seldom that a click takes 2 s.
         self.button(name, within).click()
 
     def confirm(self, verb):
