@@ -1,4 +1,4 @@
-// A session belongs to one tab, so that two people can sign in side by side. Its token is sent by hand.
+// A session belongs to one tab, so that two people can sign in side by side. Its token goes in a header, not a cookie.
 
 const TOKEN = "edge-runtime-session";
 const RETRIES = 2;

@@ -44,7 +44,7 @@ async function poll() {
   if (before && (live.commit !== before.commit || live.line.error !== before.line.error)) announce("changed");
 }
 
-async function report() {
+async function pollStatus() {
   state.status = await get("status", {}, 2 * STATUS_MS);
   announce("status");
 }
@@ -53,7 +53,7 @@ const offered = () => Object.keys(VIEWS).filter((name) => name !== "setup" || ma
 
 const nameOf = (view) => NAMES[view] ?? capital(view);
 
-function place() {
+function viewInAddress() {
   const [view, tab] = location.hash.slice(2).split("/");
   return offered().includes(view) ? [view, tab] : ["run"];
 }
@@ -93,7 +93,7 @@ function recipeChoice({ view, running, current, recipes }, onchange) {
 
 export async function shell(root, scope, reach, leave) {
   Object.assign(state, { live: null, chosen: picked(), inRecipe: false });
-  if (!(await reach(() => Promise.all([poll(), report()]), scope)) || scope.signal.aborted) return;
+  if (!(await reach(() => Promise.all([poll(), pollStatus()]), scope)) || scope.signal.aborted) return;
 
   const [rail, choice, pills, alarms, main] = [h("nav.rail"), h(".choice"), h(".pills"), h(".alarms"), h("main")];
   const user = h(".user", h("b.clip", state.user.name), h("span.dim", capital(state.user.role)));
@@ -102,7 +102,7 @@ export async function shell(root, scope, reach, leave) {
   const header = h("header.top", logo, title, choice, pills, iconButton("messages", "Messages", showMessages), user, iconButton("leave", "Sign out", leave));
   fill(root, h(".shell", header, rail, h(".content", alarms, main)));
 
-  let [view, tab] = place();
+  let [view, tab] = viewInAddress();
   let hash = location.hash;
   let mounted;
   let viewScope;
@@ -147,7 +147,7 @@ export async function shell(root, scope, reach, leave) {
 
   async function navigate() {
     if (viewScope.unsaved() && !(await mayLeave())) return window.history.replaceState(null, "", hash || "#/run");
-    [view, tab] = place();
+    [view, tab] = viewInAddress();
     hash = location.hash;
     if (!IN_A_RECIPE.includes(view)) state.chosen = picked();
     render();
@@ -156,7 +156,7 @@ export async function shell(root, scope, reach, leave) {
   addEventListener("hashchange", navigate, { signal: scope.signal });
   addEventListener("beforeunload", (event) => viewScope.unsaved() && event.preventDefault(), { signal: scope.signal });
   scope.on("live", render);
-  scope.on("changed", report);
+  scope.on("changed", pollStatus);
   scope.every(LIVE_MS, poll);
-  scope.every(STATUS_MS, report);
+  scope.every(STATUS_MS, pollStatus);
 }

@@ -1,16 +1,14 @@
-import { h } from "../dom.js";
-import { tabs } from "../widgets/basics.js";
+import { tabbed } from "../widgets/basics.js";
 import { changes } from "./memory/changes.js";
 import { checkpoints } from "./memory/checkpoints.js";
 import { recipes } from "./memory/recipes.js";
 import { batches, classes, suspects } from "./memory/taught.js";
 
-/** Each tab gives its tools, then its body. */
-const TABS = { taught: batches, classes, suspects, checkpoints, recipes, changes };
-const NAMES = { taught: "Taught", classes: "Classes", suspects: "Suspects", checkpoints: "Checkpoints", recipes: "Recipes", changes: "Changes" };
-
-export function memory(scope, tab) {
-  const current = Object.hasOwn(TABS, tab) ? tab : "taught";
-  const [tools, ...body] = TABS[current](scope);
-  return h(".view", h("section.panel", h("header", tabs("memory", NAMES, current), h(".tools", tools)), body));
-}
+export const memory = tabbed("memory", {
+  taught: ["Taught", batches],
+  classes: ["Classes", classes],
+  suspects: ["Suspects", suspects],
+  checkpoints: ["Checkpoints", checkpoints],
+  recipes: ["Recipes", recipes],
+  changes: ["Changes", changes],
+});

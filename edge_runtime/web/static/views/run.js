@@ -2,7 +2,7 @@ import { get, post, sleep } from "../api.js";
 import { fill, h, icon, refill } from "../dom.js";
 import { ago, capital, date, milliseconds, number, percent, sentence, time } from "../format.js";
 import { choose, may, running, state } from "../state.js";
-import { attempt, banner, button, empty, meter, named, panel, toggle } from "../widgets/basics.js";
+import { attempt, banner, button, empty, figure, meter, named, panel, toggle } from "../widgets/basics.js";
 import { Boxes } from "../widgets/boxes.js";
 import { Camera } from "../widgets/camera.js";
 import { showPart } from "../widgets/correction.js";
@@ -57,7 +57,6 @@ export function measures(part) {
 function counters({ counts, median_ms: median, slowest_ms: slowest }) {
   const all = Object.values(counts).reduce((sum, one) => sum + one);
   const shown = COUNTED.filter((name) => name !== "recognised" || counts[name]);
-  const figure = (name, value) => h("div", h("span.dim", name), h("b", value));
   return [
     h(all < MANY ? ".counts" : ".counts.many", shown.map((name) =>
       h(`.count.${name}`, h("span.name", icon(name), capital(name)), h("b", number(counts[name])), h("span.dim", all ? percent(counts[name] / all) : "")))),
@@ -72,7 +71,7 @@ const reset = () => dialog({
   submit: () => post("counters/reset"),
 });
 
-const standing = ({ live, offline } = state) => (!offline && live.current ? live.parts[0] : undefined);
+const currentPart = () => (!state.offline && state.live.current ? state.live.parts[0] : undefined);
 
 /** The judged frame while its verdict stands, and else the live image. */
 function picturePanel(scope) {
@@ -84,16 +83,16 @@ function picturePanel(scope) {
   camera.frame.append(h(".caption", "Live"));
 
   function place() {
-    const wanted = wantsLive || !standing() || painted === null ? camera : judged;
+    const wanted = wantsLive || !currentPart() || painted === null ? camera : judged;
     if (slot.firstChild !== wanted.element) fill(slot, wanted.element);
     boxes.show(state.live.outlines);
   }
   scope.on("live", () => {
-    if (!standing()) painted = null;
+    if (!currentPart()) painted = null;
     place();
   });
   scope.on("live", async () => {
-    const id = standing()?.id;
+    const id = currentPart()?.id;
     if (wantsLive || !id || id === painted) return;
     const part = await get("part", { result: id, glance: true }, PATIENCE_MS);
     await judged.show(part);
@@ -142,7 +141,7 @@ export function run(scope) {
 
   scope.on("live", () => {
     const { live, offline } = state;
-    const [part, [last]] = [standing(), live.parts];
+    const [part, [last]] = [currentPart(), live.parts];
     const fault = !live.line.ready && live.line.detail;
     const rising = live.unknowns.rising && live.unknowns;
     refill(hints, { rising, waiting: live.to_review, recipe: running(), quiet: offline || fault }, (data) => !data.quiet && hint(data));

@@ -15,7 +15,9 @@ export class Advice {
   constructor(scope, onChange) {
     const ask = async () => {
       const { fresh, classes } = await get("advice", inRecipe());
-      if (this.#last === (this.#last = JSON.stringify([fresh, classes]))) return;
+      const answer = JSON.stringify([fresh, classes]);
+      if (answer === this.#last) return;
+      this.#last = answer;
       this.#byLabel = new Map(classes.map((one) => [one.label, one]));
       this.#fresh = fresh;
       onChange();

@@ -35,6 +35,8 @@ export const field = (label, input, hint) => h("label.field", h("span", label), 
 export const facts = (rows) =>
   h("dl.facts", rows.filter(Boolean).map(([name, value]) => [h("dt", name), h("dd", value)]));
 
+export const figure = (name, value) => h("div", h("span.dim", name), h("b", value));
+
 export const table = (heads, rows) =>
   h("table", h("thead", h("tr", heads.map((head) => h("th", head)))),
     h("tbody", rows.map((cells) => h("tr", cells.map((cell) => h("td", cell))))));
@@ -71,9 +73,13 @@ export const button = (selector, sign, text, work, disabled = false) =>
 export const iconButton = (sign, label, work, disabled = false) =>
   h("button.square", { type: "button", "aria-label": label, title: label, onclick: attempt(work), disabled }, icon(sign));
 
-export const tabs = (view, names, current) =>
-  h("nav.tabs", Object.entries(names).map(([key, name]) =>
-    h("a", { href: `#/${view}/${key}`, "aria-current": key === current && "page" }, name)));
+/** A view of tabs, each `key: [name, render]`. `render(scope)` gives the tab's tools, then its body. */
+export const tabbed = (view, tabs) => (scope, tab) => {
+  const current = Object.hasOwn(tabs, tab) ? tab : Object.keys(tabs)[0];
+  const [tools, ...body] = tabs[current][1](scope);
+  const links = Object.entries(tabs).map(([key, [name]]) => h("a", { href: `#/${view}/${key}`, "aria-current": key === current && "page" }, name));
+  return h(".view", h("section.panel", h("header", h("nav.tabs", links), h(".tools", tools)), body));
+};
 
 export const select = (name, choices, current, onchange) =>
   h("select", { name, onchange }, choices.map(([value, text]) => h("option", { value, selected: String(value) === String(current) }, text)));

@@ -34,7 +34,8 @@ export function editStrictness(recipe) {
     figure.value = slider.value;
     preview.ariaBusy = "true";
     latest = latest.then(async () => {
-      if (tried !== (tried = slider.value)) {
+      if (tried !== slider.value) {
+        tried = slider.value;
         const given = { recipe: recipe.number, strictness: Number(tried) };
         fill(preview, await post("recipes/strictness/plan", given).then(effect, (error) => banner("error", sentence(error.message))));
       }

@@ -1,13 +1,11 @@
 import { download, get } from "../../api.js";
 import { fill, h, svg } from "../../dom.js";
 import { date, milliseconds, number, percent, sentence } from "../../format.js";
-import { banner, button, empty, meter, named } from "../../widgets/basics.js";
+import { banner, button, empty, figure, meter, named } from "../../widgets/basics.js";
 import { reasonWords } from "../../widgets/part.js";
 import { Filters } from "./filters.js";
 
 const BARS = 8;
-
-const figure = (name, value) => h("div", h("span.dim", name), h("b", value));
 
 const pareto = (title, shares) => shares.length > 0 && h("section.stack", h("h3", title), h(".pareto", shares.slice(0, BARS).map((one) =>
   [named(one.name === one.reason ? reasonWords(one.name) : one.name), meter(one.share, "fail"), h("b", number(one.parts)), h("span.dim", percent(one.share))])));

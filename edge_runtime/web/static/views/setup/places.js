@@ -4,14 +4,14 @@ import { get, post } from "../../api.js";
 import { fill, h, refill } from "../../dom.js";
 import { inRecipe, quietly, recipe } from "../../state.js";
 import { actions, banner, button, field, iconButton, named, select } from "../../widgets/basics.js";
-import { Boxes } from "../../widgets/boxes.js";
+import { Boxes, WHOLE } from "../../widgets/boxes.js";
 import { changeView } from "../../widgets/view-change.js";
 import { Reference } from "./reference.js";
 
 const MOST = 32;
 const NEW_PLACE = [0.4, 0.4, 0.2, 0.2];
 
-const middleOf = ([left, top, width, height] = [0, 0, 1, 1]) => [left + width * 0.35, top + height * 0.35, width * 0.3, height * 0.3];
+const middleOf = ([left, top, width, height]) => [left + width * 0.35, top + height * 0.35, width * 0.3, height * 0.3];
 
 const check = (label, checked, onChange) => h("label.check", h("input", { type: "checkbox", checked, onchange: ({ target }) => onChange(target.checked) }), label);
 
@@ -54,7 +54,7 @@ class Draft {
   remove(place) {
     const rest = this.places.filter((one) => one !== place);
     for (const one of rest) if (one.like === place.name) one.like = "";
-    this.places = rest.length ? rest : [{ name: "", region: [0, 0, 1, 1], turn: 0, round: false, masks: [] }];
+    this.places = rest.length ? rest : [{ name: "", region: WHOLE, turn: 0, round: false, masks: [] }];
   }
 
   rename(place, name) {
@@ -124,7 +124,10 @@ export function places(scope) {
     [place, active] = [chosen, box];
     const firsts = draft.places.filter((one) => one !== place && one.name && !one.like);
     const isFirst = draft.places.some(({ like }) => like && like === place.name);
-    const addMask = () => pick(place, place.masks[place.masks.push({ region: middleOf(place.region ?? undefined), round: false, kind: "mask" }) - 1]);
+    const addMask = () => {
+      place.masks.push({ region: middleOf(place.region ?? WHOLE), round: false, kind: "mask" });
+      pick(place, place.masks.at(-1));
+    };
     const remove = () => {
       draft.remove(place);
       pick(draft.places[0]);
