@@ -22,9 +22,8 @@ from edge_runtime.station.state.database import Database
 from edge_runtime.station.state.snapshots import EMPTIED, Emptied, Snapshots, UnknownRecipe
 from edge_runtime.station.status import CameraStatus, LineStatus, PassingStatus, Status, StoreStatus
 from edge_runtime.station.teaching.frames import TaughtFrames
-from edge_runtime.station.teaching.standing import passing_classes
+from edge_runtime.station.teaching.passing_status import passing_classes
 from edge_runtime.text import counted, some
-from edge_runtime.vision.spec import specs
 
 
 class Health:
@@ -70,10 +69,10 @@ class Health:
         passing = self._passing(snapshot)
         too_few = [one.advice[0] for one in passing if not one.can_pass]
         by_source = {
-            "store": [*self._of_store(), *self._of_later_releases(snapshot)],
-            "memory": [*self._of_memory(snapshot), *too_few],
+            "store": [*self._store_problems(), *self._release_problems(snapshot)],
+            "memory": [*self._memory_problems(snapshot), *too_few],
             "models": model_problems(database, models, snapshot.recipe),
-            "line": [*self._of_line(snapshot), usual_pose.problem(moved)],
+            "line": [*self._line_problems(snapshot), usual_pose.problem(moved)],
             "production": [*self._production.problems(), self._frames.failure],
             **{name: section.pop("problems", ()) for name, section in interfaces.items()},
         }
@@ -142,12 +141,11 @@ class Health:
 
     def _passing(self, snapshot: Snapshot) -> list[PassingStatus]:
         recipe, line = snapshot.recipe, self._inspecting.line
+        # While the line is fitting this recipe, a second fit would only delay it.
         is_coming = line and line.recipe == recipe.number and not self._prepared.peek(recipe.number)
         if is_coming or not any(place.ruled("pass") for place in recipe.all_places):
             return []
-        has_patches = any(spec.space == snapshot.space for spec in specs().values())
-        inspector = self._inspecting.inspector(recipe.choice)
-        return list(passing_classes(inspector, has_patches))
+        return list(passing_classes(self._inspecting.inspector(recipe.choice)))
 
     def _line_status(self) -> LineStatus | None:
         if (line := self._inspecting.line) is None:
@@ -168,7 +166,7 @@ class Health:
             not_understood=len(later_records.not_understood(self._database)),
         )
 
-    def _of_store(self) -> Iterator[str]:
+    def _store_problems(self) -> Iterator[str]:
         yield self._database.write_failure
         damage = self._database.store.damage
         if damage.losses:
@@ -182,7 +180,7 @@ class Health:
                 "`edge-runtime acknowledge` clears this notice."
             )
 
-    def _of_later_releases(self, snapshot: Snapshot) -> Iterator[str]:
+    def _release_problems(self, snapshot: Snapshot) -> Iterator[str]:
         number = snapshot.recipe.number
         if records := later_records.not_understood(self._database):
             boxes = some(sorted({record.origin for record in records}))
@@ -206,7 +204,7 @@ class Health:
                 "`error`. Upgrade this box, or use `edge-runtime recipe delete`."
             )
 
-    def _of_memory(self, snapshot: Snapshot) -> Iterator[str]:
+    def _memory_problems(self, snapshot: Snapshot) -> Iterator[str]:
         recipe = snapshot.recipe
         if snapshot.fault is ErrorCode.CLASS_EMPTIED:
             emptied = self._database.notes.get(EMPTIED, Emptied) or []
@@ -243,7 +241,7 @@ class Health:
                 "Teach them, or delete them with `edge-runtime class NAME --delete`."
             )
 
-    def _of_line(self, snapshot: Snapshot) -> Iterator[str]:
+    def _line_problems(self, snapshot: Snapshot) -> Iterator[str]:
         if (line := self._inspecting.line) is None:
             return
         state, (verdict, parts) = line.state(), line.publisher.forced

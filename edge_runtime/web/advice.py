@@ -13,9 +13,8 @@ from edge_runtime.inspection.setup import strictness_of
 from edge_runtime.inspection.snapshot import Snapshot
 from edge_runtime.memory.insight import ClassInsight, Confusion, examine
 from edge_runtime.station.status import PassingStatus
-from edge_runtime.station.teaching.standing import passing_classes
+from edge_runtime.station.teaching.passing_status import passing_classes
 from edge_runtime.text import counted
-from edge_runtime.vision.spec import specs
 
 _CONFUSIONS_NAMED = 3
 
@@ -66,7 +65,7 @@ class _InPlace(NamedTuple):
         return self.insight.enough and not self.lacks
 
     @property
-    def badness(self) -> tuple[bool, ...]:
+    def severity(self) -> tuple[bool, ...]:
         return self.too_few, bool(self.confusions), bool(self.odd), not self.enough
 
     def sentences(self) -> Iterator[str]:
@@ -81,8 +80,7 @@ class _InPlace(NamedTuple):
 def advice_on(snapshot: Snapshot) -> Advice:
     learner, by_label = snapshot.learner, defaultdict(list)
     inspector = Fitter().fit(replace(snapshot, fault=ErrorCode.NONE))
-    has_patches = any(spec.space == snapshot.space for spec in specs().values())
-    passing = {(one.place, one.label): one for one in passing_classes(inspector, has_patches)}
+    passing = {(one.place, one.label): one for one in passing_classes(inspector)}
     suspects: dict[str, str | None] = {}
     for place in (one for one in snapshot.recipe.all_places if not one.like):
         classes = snapshot.classes[place.name]
@@ -97,7 +95,7 @@ def advice_on(snapshot: Snapshot) -> Advice:
 
 
 def _over_places(places: list[_InPlace]) -> ClassAdvice:
-    worst = max(places, key=lambda one: one.badness)
+    worst = max(places, key=lambda one: one.severity)
     return ClassAdvice(
         label=worst.insight.label,
         count=sum(one.insight.count for one in places),

@@ -1,7 +1,7 @@
 """Bounds the open connections, so that the line always has descriptors left.
 
-A newcomer is never turned away, or whoever filled the room would keep everyone else out. It takes
-the place of a connection from the address that has the most: the one that has been idle longest.
+A new connection is never refused, or one client could keep all others out. At the limit it replaces
+the connection that has been idle longest, of the address that has the most.
 """
 
 import asyncio
@@ -70,7 +70,7 @@ class Connections:
             self._make_room()
             connection = self._open[accepted.fileno()] = _Connection(accepted, host)
             connection.opening = loop.create_task(connection.open(listener, server))
-            await asyncio.sleep(0)  # Or a crowd would be let in before anyone has left.
+            await asyncio.sleep(0)  # Lets the replaced connection close before the next accept.
 
     def middleware(self) -> Middleware:
         @web.middleware

@@ -38,8 +38,8 @@ class Page:
     def __enter__(self) -> Self:
         self._closing.enter_context(self.review)
         listeners = self.station.line.listeners
-        listeners.append(self.frames.hear)
-        self._closing.callback(listeners.remove, self.frames.hear)
+        listeners.append(self.frames.on_part)
+        self._closing.callback(listeners.remove, self.frames.on_part)
         self.station.health.reporters["web"] = self._report
         return self
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from edge_runtime.inspection.results import Verdict
 from edge_runtime.station.line.listeners import Part, Pictures
+from edge_runtime.station.production.pictures import bytes_of
 from edge_runtime.station.production.recent import TEACHABLE
 from edge_runtime.station.station import Station
 from edge_runtime.station.teaching.thumbnails import Thumbnails
@@ -18,10 +19,6 @@ _TRIALS = 50
 _SHOWN_S = 1800
 
 
-def _size(frame: Image) -> int:
-    return len(frame) if isinstance(frame, bytes) else frame.nbytes
-
-
 class Frames:
     """In RAM, as the camera gave them. Of the older ones, those that passed make room first."""
 
@@ -32,12 +29,12 @@ class Frames:
         kept = self._frames.get(result_id)
         return kept[0] if kept else None
 
-    def hear(self, part: Part, pictures: Pictures | None) -> None:
+    def on_part(self, part: Part, pictures: Pictures | None) -> None:
         if pictures is None:
             return
         frames = self._frames
         frames[part.result.id] = pictures.frame, part.result.verdict
-        room = min(max(_FRAME_BYTES // max(_size(pictures.frame), 1), 2), _MOST_FRAMES)
+        room = min(max(_FRAME_BYTES // max(bytes_of(pictures.frame), 1), 2), _MOST_FRAMES)
         while len(frames) > room:
             older = list(frames)[: -min(_LATEST_FRAMES, room)]
             del frames[next((i for i in older if frames[i][1] is Verdict.PASS), older[0])]
@@ -93,19 +90,19 @@ class ShownParts:
 
 
 class LastVerdict:
-    """It stands until the line is seen not to be ready, or to run another recipe. Otherwise an old
-    pass would come back on show after an outage, as if it were of the part now in view."""
+    """It is current until the line is seen not to be ready, or to run another recipe. Otherwise an
+    old pass would come back on show after an outage, as if it were of the part now in view."""
 
     def __init__(self, station: Station) -> None:
         self._station = station
-        self._void: int | None = None
+        self._outdated_id: int | None = None
 
-    def stands(self, last: Part | None) -> bool:
+    def is_current(self, last: Part | None) -> bool:
         state = self._station.line.state()
         if last and not (state.ready and state.recipe == last.result.recipe):
-            self._void = last.result.id
-        return last is not None and last.result.id != self._void
+            self._outdated_id = last.result.id
+        return last is not None and last.result.id != self._outdated_id
 
-    def look(self) -> None:
+    def refresh(self) -> None:
         """For the outages that no page is open to see."""
-        self.stands(next(iter(self._station.production.recent.newest(1)), None))
+        self.is_current(next(iter(self._station.production.recent.newest(1)), None))

@@ -77,6 +77,6 @@ async def _run(page: Page, listener: Listener, stop: Future[None]) -> None:
 
 async def _watch(page: Page) -> None:
     while True:
-        page.last_verdict.look()
+        page.last_verdict.refresh()
         page.shown_parts.expire()
         await asyncio.sleep(_WATCH_S)

@@ -1,6 +1,5 @@
 """Who is signed in. Sessions outlive a restart, in a file that holds only their tokens' hashes."""
 
-import hashlib
 import logging
 import secrets
 import threading
@@ -10,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from edge_runtime import files
-from edge_runtime.station.access.users import Role, User, Users
+from edge_runtime.station.access.users import Role, User, Users, hash_of_token
 from edge_runtime.station.clock import Clock
 
 log = logging.getLogger(__name__)
@@ -24,10 +23,6 @@ class _Grant(NamedTuple):
     user: User
     expires: float
     """On the monotonic clock, and in the file on the wall clock."""
-
-
-def _hashed(secret: str) -> bytes:
-    return hashlib.sha256(secret.encode(errors="replace")).digest()
 
 
 def _is_display(user: User) -> bool:
@@ -58,10 +53,10 @@ class Sessions:
 
     def redeem(self, code: str) -> User | None:
         with self._lock:
-            return self._valid(self._links.pop(_hashed(code), None))
+            return self._valid(self._links.pop(hash_of_token(code), None))
 
     def user(self, token: str) -> User | None:
-        key = _hashed(token)
+        key = hash_of_token(token)
         with self._lock:
             user = self._valid(self._sessions.get(key))
             if user and _is_display(user):
@@ -70,7 +65,7 @@ class Sessions:
 
     def close(self, token: str) -> None:
         with self._lock:
-            closed = self._sessions.pop(_hashed(token), None)
+            closed = self._sessions.pop(hash_of_token(token), None)
         if closed:
             self._save()
 
@@ -90,7 +85,7 @@ class Sessions:
             ended = [key for key, grant in grants.items() if grant.expires <= now]
             for key in {*own[: 1 - _PER_USER], *ended}:
                 del grants[key]
-            grants[_hashed(secret)] = _Grant(user, now + seconds)
+            grants[hash_of_token(secret)] = _Grant(user, now + seconds)
         return secret
 
     def _save(self) -> None:

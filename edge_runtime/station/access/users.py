@@ -9,6 +9,7 @@ import time
 from enum import IntEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from edge_runtime.errors import EdgeRuntimeError, UsageError
 from edge_runtime.memory.records import clean_name, fold
@@ -61,6 +62,10 @@ class _Account(Struct, frozen=True):
         return User(self.name, self.role, f"{self.role.word}-{self.salt.hex()[:16]}")
 
 
+def hash_of_token(token: str) -> bytes:
+    return hashlib.sha256(token.encode(errors="replace")).digest()
+
+
 def _stretch(password: str, salt: bytes) -> bytes:
     return hashlib.scrypt(password.encode(errors="replace"), salt=salt, n=2**14, r=8, p=1)
 
@@ -97,7 +102,7 @@ class Users:
         with self._database.writing:
             salt = os.urandom(16)
             if password is None and (old := self._account(name)):
-                account = _Account(name, role, old.salt, old.password, old.tokens)
+                account = replace(old, name=name, role=role)
             else:
                 account = _Account(name, role, salt, _stretch(password, salt) if password else b"")
             self._save(name, account, who, role.word + (", new password" if password else ""))
@@ -113,13 +118,7 @@ class Users:
         token = secrets.token_urlsafe(32)
         with self._database.writing:
             old = self._existing(name)
-            tokens = (hashlib.sha256(token.encode()).digest(),)
-            self._save(
-                old.name,
-                _Account(old.name, old.role, old.salt, old.password, tokens),
-                who,
-                "new token",
-            )
+            self._save(old.name, replace(old, tokens=(hash_of_token(token),)), who, "new token")
         return token
 
     def get(self, name: str) -> User | None:
@@ -127,7 +126,7 @@ class Users:
         return account.user if account else None
 
     def by_token(self, token: str) -> User | None:
-        hashed = hashlib.sha256(token.encode(errors="replace")).digest()
+        hashed = hash_of_token(token)
         accounts = self._database.notes.under("user/", _Account)
         return next((account.user for account in accounts if hashed in account.tokens), None)
 

@@ -23,9 +23,9 @@ from edge_runtime.station.evaluation.scores import (
     Scorer,
     Scores,
     Trial,
+    deviation_auroc,
     mix_ups,
     place_scores,
-    ranking_quality,
 )
 from edge_runtime.station.evaluation.trade_off import Point, curve
 from edge_runtime.station.evaluation.trials import (
@@ -60,7 +60,7 @@ class Evaluation(Scores, frozen=True, kw_only=True):
     errors: list[Trial]
     """The worst first."""
     auroc: float | None
-    """Of `deviation`: 1 where some limit parts all good parts from all bad ones."""
+    """Of `deviation`: 1 where some limit separates all good parts from all bad ones."""
     places: list[PlaceScore]
     sweep: list[Scores]
     curve: list[Point]
@@ -161,13 +161,11 @@ class Evaluator:
                 item = item._replace(label=bulk.label_of(item))
             except UsageError as error:
                 yield item, Failure(item.name, str(error))
+                continue
+            if isinstance(outcome, Observation):
+                yield item, outcome
             else:
-                yield (
-                    item,
-                    outcome
-                    if isinstance(outcome, Observation)
-                    else Failure(item.name, str(outcome)),
-                )
+                yield item, Failure(item.name, str(outcome))
 
     def _evaluation(
         self,
@@ -204,7 +202,7 @@ class Evaluator:
             classes=classes,
             confusions=mix_ups(trials),
             errors=scorer.errors(trials),
-            auroc=ranking_quality(trials),
+            auroc=deviation_auroc(trials),
             places=place_scores((one.name for one in recipe.places), trials) if folder else [],
             curve=curve(by_level) if len(sweep) > 1 else [],
             sweep=list(sweep.values()) if len(sweep) > 1 else [],

@@ -12,7 +12,7 @@ from msgspec import Struct
 from edge_runtime.inspection.results import Verdict
 from edge_runtime.memory.records import fold
 
-_DOUBT = 0.05
+_ALPHA = 0.05
 
 
 class Trial(Struct, frozen=True):
@@ -104,7 +104,7 @@ def upper_bound(count: int, of: int) -> float:
         share = (low + high) / 2
         yes, no = math.log(share), math.log1p(-share)
         chance = sum(math.exp(way + k * yes + (of - k) * no) for k, way in enumerate(ways))
-        low, high = (share, high) if chance > _DOUBT else (low, share)
+        low, high = (share, high) if chance > _ALPHA else (low, share)
     return high
 
 
@@ -194,8 +194,8 @@ def place_scores(names: Iterable[str], trials: Sequence[Trial]) -> list[PlaceSco
     return [PlaceScore(name, stops[name, True], stops[name, False]) for name in names]
 
 
-def ranking_quality(trials: Sequence[Trial]) -> float | None:
-    """The AUROC of `deviation`, where good and bad parts have one."""
+def deviation_auroc(trials: Sequence[Trial]) -> float | None:
+    """None unless both good and bad parts have a deviation."""
     good, bad = (
         [t.deviation for t in trials if t.good is kind and t.deviation is not None]
         for kind in (True, False)

@@ -84,7 +84,7 @@ class Checkpoints:
         )
         with database.writing:
             scored = replace(self.find(reference), score=score)
-            self._database.commit(who, notes={scored.key: scored})
+            database.commit(who, notes={scored.key: scored})
         return scored
 
     @operation

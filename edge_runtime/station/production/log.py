@@ -131,7 +131,7 @@ class ResultLog:
 
     def problems(self) -> list[str]:
         problems = [self.failure]
-        if self._file and self._file.is_cramped:
+        if self._file and self._file.is_disk_full:
             problems.append(
                 "The disk is nearly full, so the result log drops its oldest results early. "
                 "Make room on it."

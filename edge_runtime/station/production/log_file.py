@@ -106,7 +106,7 @@ def is_damage(error: Exception) -> bool:
 
 class LogFile:
     def __init__(self, folder: Path, quota: int) -> None:
-        self.is_cramped = False
+        self.is_disk_full = False
         """The disk is so full that the log no longer grows."""
         self._folder = folder
         wal_pages = min(_MOST_WAL_PAGES, quota // 10 // _PAGE)
@@ -181,9 +181,9 @@ class LogFile:
     def _drop_oldest(self) -> bool:
         """Keeps the quota. True where the file itself is too large, as after a lower quota."""
         db, pages = self._db, self._pragma("page_count")
-        self.is_cramped = is_nearly_full(self._folder)
+        self.is_disk_full = is_nearly_full(self._folder)
         most = self._most_pages
-        if self.is_cramped:  # Some pages stay free for the next write, so the file does not grow.
+        if self.is_disk_full:  # Some pages stay free for the next write, so the file does not grow.
             most = min(most, max(pages - _MOST_WAL_PAGES // 4, _MOST_WAL_PAGES // 2))
         while (excess := self._pragma("page_count") - self._pragma("freelist_count") - most) > 0:
             oldest = "SELECT key, time, memory FROM results ORDER BY key LIMIT ?"

@@ -71,7 +71,7 @@ class SavedPictures:
         self._passes = 0
         self._missed: tuple[int, float] | None = None
         self._waiting: queue.SimpleQueue[tuple[Result, Image] | None] = queue.SimpleQueue()
-        # What waits is their difference. Each has one thread that writes it.
+        # Their difference is the queue's size. Each has one writing thread, so needs no lock.
         self._bytes_in = self._bytes_out = 0
         self._thread = threading.Thread(target=self._run, name="pictures", daemon=True)
 

@@ -15,7 +15,7 @@ TEACHABLE = 256
 _UNKNOWN_WINDOW = 30
 _FEWEST_UNKNOWN = 6
 """At the default strictness, up to one good part in twenty is unknown: well under this."""
-_CALM_AGAIN = 3
+_CLEARS_AT = 3
 """Lower, so that the warning does not come and go with every part."""
 
 
@@ -43,7 +43,7 @@ class RecentParts:
         if (result.nearest or result.deviation) and result.mark in ("", "simulated"):
             self._unknown.append(result.verdict == Verdict.UNKNOWN)
             count = self._unknown.count(True)
-            rising = count > _CALM_AGAIN if self.unknowns.rising else count >= _FEWEST_UNKNOWN
+            rising = count > _CLEARS_AT if self.unknowns.rising else count >= _FEWEST_UNKNOWN
             self.unknowns = Unknowns(count, len(self._unknown), rising)
 
     def thin(self, part: Part) -> None:

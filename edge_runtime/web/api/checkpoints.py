@@ -3,11 +3,13 @@
 import tempfile
 import zipfile
 from pathlib import Path
+from typing import IO
 
 import msgspec
 
-from edge_runtime.errors import EdgeRuntimeError, StoreError
+from edge_runtime.errors import EdgeRuntimeError
 from edge_runtime.station.access.users import Role
+from edge_runtime.web.downloads import download
 from edge_runtime.web.questions import Asked, expect, version_of
 from edge_runtime.web.routes import Arguments, Call, Content, InRecipe, route
 
@@ -16,7 +18,7 @@ class Saving(Arguments):
     name: str = ""
 
 
-class Marked(Arguments):
+class OneCheckpoint(Arguments):
     checkpoint: int
 
 
@@ -25,17 +27,17 @@ class Pinning(Asked, kw_only=True):
     """Default: the present state."""
 
 
-class GoingBack(InRecipe, kw_only=True):
+class RollbackTarget(InRecipe, kw_only=True):
     checkpoint: int
     product: str | None = None
     """Default: the recipe's."""
 
 
-class Confirmed(GoingBack, kw_only=True):
+class PlannedRollback(RollbackTarget, kw_only=True):
     version: str | None = None
 
 
-def _product(call: Call, given: GoingBack) -> str:
+def _product(call: Call, given: RollbackTarget) -> str:
     return given.product or call.recipe(given).product
 
 
@@ -51,7 +53,7 @@ def save(call: Call, given: Saving) -> object:
 
 
 @route("POST", "/api/checkpoints/delete", Role.ENGINEER)
-def delete(call: Call, given: Marked) -> None:
+def delete(call: Call, given: OneCheckpoint) -> None:
     call.station.checkpoints.delete(str(given.checkpoint), call.who)
 
 
@@ -70,7 +72,7 @@ def unpin(call: Call) -> None:
 
 
 @route("POST", "/api/checkpoints/rollback/plan", Role.ENGINEER)
-def plan_rollback(call: Call, given: GoingBack) -> object:
+def plan_rollback(call: Call, given: RollbackTarget) -> object:
     checkpoints, reference = call.station.checkpoints, str(given.checkpoint)
     plan = checkpoints.plan_rollback(reference, product := _product(call, given))
     return msgspec.structs.asdict(plan) | {
@@ -81,7 +83,7 @@ def plan_rollback(call: Call, given: GoingBack) -> object:
 
 
 @route("POST", "/api/checkpoints/rollback", Role.ENGINEER)
-def rollback(call: Call, given: Confirmed) -> object:
+def rollback(call: Call, given: PlannedRollback) -> object:
     checkpoints, chosen = call.station.checkpoints, (str(given.checkpoint), _product(call, given))
     with call.station.snapshots.unchanged():
         expect(given.version, lambda: checkpoints.plan_rollback(*chosen), "what this would undo")
@@ -96,23 +98,19 @@ def mirror(call: Call) -> None:
 
 
 @route("POST", "/api/backup/download", Role.ENGINEER, "bulk")
-def download(call: Call) -> Content:
+def download_backup(call: Call) -> Content:
     from edge_runtime.store.backup import saving
     from edge_runtime.store.backup.encryption import read_passphrase
     from edge_runtime.store.backup.target import Folder
 
     settings, state = call.station.settings, call.station.backups.state
     passphrase = read_passphrase(settings.backup.passphrase_file)
-    try:
-        archive = tempfile.TemporaryFile()  # noqa: SIM115 (the server closes it once it is sent)
+
+    def write(archive: IO[bytes]) -> None:
         with tempfile.TemporaryDirectory() as name, zipfile.ZipFile(archive, "w") as zipped:
             saving.save(Folder(Path(name)), settings, state, passphrase, thorough=False)
             for file in sorted(filter(Path.is_file, Path(name).rglob("*"))):
                 zipped.write(file, file.relative_to(name))
                 file.unlink()
-    except OSError as error:
-        raise StoreError(f"cannot put the backup together: {error.strerror}") from None
-    archive.seek(0)
-    return Content(
-        archive, "application/zip", {"Content-Disposition": "attachment; filename=backup.zip"}
-    )
+
+    return download("backup.zip", "application/zip", write)

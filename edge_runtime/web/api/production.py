@@ -1,15 +1,13 @@
 """The production record, and the trigger for an MES."""
 
-import tempfile
 import zipfile
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from typing import IO, Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, structs
 
-from edge_runtime.errors import EdgeRuntimeError, StoreError, UsageError
+from edge_runtime.errors import EdgeRuntimeError, UsageError
 from edge_runtime.inspection.results import clean_serial
 from edge_runtime.station.access.users import Role
 from edge_runtime.station.production import pictures, spreadsheet, wording
@@ -18,6 +16,7 @@ from edge_runtime.station.production.rows import Entry
 from edge_runtime.station.production.search import MARKS, WORDS, Filter, filter_of
 from edge_runtime.station.production.trace import every
 from edge_runtime.station.teaching.bulk import learn_again
+from edge_runtime.web.downloads import download
 from edge_runtime.web.routes import Arguments, Call, Content, InRecipe, route
 
 Id = Annotated[int, Meta(ge=0, lt=2**32)]
@@ -127,7 +126,7 @@ def picture(call: Call, given: WantedPicture) -> Content:
 @route("GET", "/api/results.csv", Role.VIEWER, "bulk")
 def results_csv(call: Call, given: Filtered) -> Content:
     entries = every(call.station.trace, given.wanted(call))
-    return _download("results.csv", _CSV, lambda file: spreadsheet.write_results(file, entries))
+    return download("results.csv", _CSV, lambda file: spreadsheet.write_results(file, entries))
 
 
 @route("GET", "/api/results/pictures.zip", Role.VIEWER, "bulk")
@@ -140,17 +139,17 @@ def pictures_zip(call: Call, given: Filtered) -> Content:
             for path, content in pictures.by_class(trace.picture_folder(), entries):
                 zipped.writestr(str(path), content)
 
-    return _download("pictures.zip", "application/zip", write)
+    return download("pictures.zip", "application/zip", write)
 
 
 @route("GET", "/api/report", Role.VIEWER, "bulk")
 def report(call: Call, given: Reported) -> object:
     made = call.station.trace.report(given.wanted(call, usual=()))
     if given.format == "csv":
-        return _download("report.csv", _CSV, lambda file: spreadsheet.write_report(file, made))
+        return download("report.csv", _CSV, lambda file: spreadsheet.write_report(file, made))
     if given.format == "html":
         page = page_of(made).encode()
-        return _download("report.html", "text/html; charset=utf-8", lambda file: file.write(page))
+        return download("report.html", "text/html; charset=utf-8", lambda file: file.write(page))
     return msgspec.to_builtins(made) | {"notes": list(wording.caveats(made))}
 
 
@@ -171,15 +170,3 @@ def teach_again(call: Call, given: InRecipe) -> object:
     return learn_again(
         station.teaching, station.frames, station.sampler(), call.recipe(given), call.who
     )
-
-
-def _download(name: str, kind: str, write: Callable[[IO[bytes]], object]) -> Content:
-    try:
-        with ExitStack() as on_failure:
-            file = on_failure.enter_context(tempfile.TemporaryFile())
-            write(file)
-            file.seek(0)
-            on_failure.pop_all()  # The server closes it once it is sent.
-    except OSError as error:
-        raise StoreError(f"cannot put {name} together: {error.strerror}") from None
-    return Content(file, kind, {"Content-Disposition": f"attachment; filename={name}"})

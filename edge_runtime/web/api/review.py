@@ -50,7 +50,7 @@ def review(call: Call, given: InRecipe) -> object:
 
     queue, recipe = call.page.review, call.recipe(given)
     items = queue.listed(recipe)[::-1]
-    # Naming some of a group often teaches the box the rest, which then need only a nod.
+    # Naming some of a group often teaches the box the rest, which then need only be confirmed.
     outcomes = _recognised(call, recipe, items)
     named: defaultdict[tuple[str | None, str | None], list[Unnamed]] = defaultdict(list)
     for item in items:

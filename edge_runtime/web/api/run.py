@@ -47,10 +47,8 @@ def live(call: Call, given: InRecipe) -> object:
     # The PLC may ask for a recipe that does not exist, and the page must show just that.
     recipe = setup.numbered(state.recipe if given.recipe is None else given.recipe)
     running = call.station.prepared.peek(state.recipe)
-    parts, figures = (
-        call.station.production.recent.newest(_STRIP),
-        call.station.production.figures(),
-    )
+    parts = call.station.production.recent.newest(_STRIP)
+    figures = call.station.production.figures()
     figures["unknowns"]["why"] = _why_unknown(parts)
     return {
         "box": call.station.settings.name,
@@ -67,7 +65,7 @@ def live(call: Call, given: InRecipe) -> object:
         "to_review": bool(running and page.review.under(running.recipe)),
         "held_changes": held_changes,
         "parts": [shown(part) for part in parts],
-        "current": page.last_verdict.stands(parts[0] if parts else None),
+        "current": page.last_verdict.is_current(parts[0] if parts else None),
         **figures,
     }
 

@@ -1,4 +1,4 @@
-"""What each passing class has to go by, and what would help it."""
+"""Whether each passing class has enough examples, and what would help it."""
 
 from collections.abc import Iterator
 
@@ -6,19 +6,20 @@ from edge_runtime.inspection.inspector import Inspector
 from edge_runtime.inspection.snapshot import PlacedClass
 from edge_runtime.station.status import PassingStatus
 from edge_runtime.text import counted, some
+from edge_runtime.vision.spec import specs
 
 
-def passing_classes(inspector: Inspector, has_patches: bool) -> Iterator[PassingStatus]:
-    """`has_patches` says whether the recipe's model can check for defects."""
+def passing_classes(inspector: Inspector) -> Iterator[PassingStatus]:
     from edge_runtime.memory.passing.passing_class import FEWEST
 
-    met = set()
+    has_patches = any(spec.space.name == inspector.space for spec in specs().values())
+    listed = set()  # Like places share their classes.
     for one in inspector.places:
         for label, standing in one.check.standings.items() if one.check else ():
             name = PlacedClass(one.place.taught_as, label)
-            if name in met:
+            if name in listed:
                 continue
-            met.add(name)
+            listed.add(name)
             odd, advice = [key.hex() for key in standing.odd], []
             can_pass = standing.examples >= FEWEST
             if not can_pass:
