@@ -347,7 +347,9 @@ def test_the_running_recipe_is_changed_only_after_a_warning_and_rolls_back(line,
         erin.show("memory/checkpoints")
         erin.press("Roll back", erin.row("validated"))
         expect(erin.dialog).to_contain_text(f"Recipe {line.number} of this box goes back too")
-        erin.confirm("Roll back")
+        # The recipe's return closes the dialog, which can be before the answer comes.
+        with erin.page.expect_response("**/checkpoints/rollback"):
+            erin.confirm("Roll back")
         assert line.api.get("live")["line"]["checksum"] == checksum
 
 
