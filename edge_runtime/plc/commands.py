@@ -122,7 +122,7 @@ class CommandRunner:
         try:
             if batches:
                 pinned = self._station.undoing.undo(Selection(batch=batches[-1]), who).pinned
-        except StoreError:
+        except (StoreError, NeedsEngineer):
             raise
         except EdgeRuntimeError:  # Somebody else has undone it.
             self._forget_last(result_id)

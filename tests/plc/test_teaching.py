@@ -11,6 +11,7 @@ from edge_runtime.errors import StoreError
 from edge_runtime.inspection.editing import PlaceChange
 from edge_runtime.inspection.results import ErrorCode, Verdict
 from edge_runtime.plc.tags import Command, CommandStatus
+from edge_runtime.station.access.users import Role
 from edge_runtime.station.production import recent
 from edge_runtime.station.teaching.selection import Selection
 from tests.boxes import until
@@ -54,6 +55,19 @@ def test_undoing_a_correction_restores_the_first_label(rig):
         assert rig.classes() == {"good": 1}
         rig.station.undoing.undo(Selection(label="good"), "tester")
         assert plc.undo(result_id) == CommandStatus.NOTHING_TO_UNDO
+
+
+def test_an_undo_that_needs_an_engineer_says_so_and_is_left_to_its_author(rig):
+    rig.learn("nut", verdict="pass")
+    rig.station.recipes.set_class("dent", "tester", class_id=2, verdict="fail")
+    rig.station.users.put("ada", Role.OPERATOR, "correct horse", "tester")
+    with rig.plc() as author, rig.plc(user="ada", password="correct horse") as other:
+        result_id = author.trigger().tags["Id"]
+        assert author.teach(result_id, 2) == CommandStatus.IN_EFFECT
+        assert other.undo(result_id) == CommandStatus.NEEDS_ENGINEER
+        assert rig.classes() == {"nut": 11, "dent": 1}
+        assert author.undo(result_id) == CommandStatus.IN_EFFECT
+    assert rig.classes() == {"nut": 12}
 
 
 def test_refusals_teach_nothing(rig, monkeypatch):
