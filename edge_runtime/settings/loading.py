@@ -95,13 +95,20 @@ def _tidy_value(value: Any, key: Key, table: str) -> Any:
     if isinstance(key.kind, inspect.StructType) and isinstance(value, dict):
         return _tidy(value, keys(key.kind), f"{table}{key.name}.")
     if isinstance(key.kind, inspect.LiteralType):
-        choice = value.strip().lower() if isinstance(value, str) else value
-        if choice not in key.kind.values:
-            choices = " or ".join(map(repr, key.kind.values))
-            raise ValueError(f"{table}{key.name} must be {choices}, not {value!r}")
-        return choice
+        return _choice(value, key.kind, table + key.name)
+    if isinstance(key.kind, inspect.VarTupleType) and isinstance(value, list):
+        item = key.kind.item_type
+        if isinstance(item, inspect.LiteralType):
+            return [_choice(one, item, table + key.name) for one in value]
     is_secret = "pass" in key.name
     return value.strip() if isinstance(value, str) and not is_secret else value
+
+
+def _choice(value: Any, kind: inspect.LiteralType, name: str) -> Any:
+    choice = value.strip().lower() if isinstance(value, str) else value
+    if choice not in kind.values:
+        raise ValueError(f"{name} must be {' or '.join(map(repr, kind.values))}, not {value!r}")
+    return choice
 
 
 def _nearest(table: str, name: str) -> str:

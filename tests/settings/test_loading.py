@@ -67,6 +67,15 @@ def test_a_mistake_is_named_with_its_key(load, typed, message):
         load(typed)
 
 
+def test_choices_in_a_list_may_have_any_case_too(load):
+    assert load('[pictures]\nverdicts = ["Fail", " UNKNOWN"]').pictures.verdicts == (
+        "fail",
+        "unknown",
+    )
+    with pytest.raises(UsageError, match=r"pictures\.verdicts must be .*'fail'.*, not 'bad'"):
+        load('[pictures]\nverdicts = ["bad"]')
+
+
 def test_a_syntax_error_does_not_show_a_password(load):
     with pytest.raises(UsageError) as raised:
         load("[camera]\nsource = rtsp://admin:hunter2@127.0.0.1/")
