@@ -14,7 +14,7 @@ from edge_runtime.station.teaching.selection import Selection
 
 log = logging.getLogger(__name__)
 
-_UNDOABLE = 1024
+_RESULTS_KEPT_FOR_UNDO = 1024
 
 
 class _CommandRefused(Exception):
@@ -35,11 +35,13 @@ class CommandRunner:
             return self.undo(command.result_id, who)
         if command.number == Command.RESET_COUNTERS:
             return self.reset_counters(who)
-        result_id, label, place = command.result_id, command.class_id, command.place
-        return self._outcome(lambda: self._teach(result_id, label, place, who))
+        return self.teach(command.result_id, command.class_id, who, command.place)
 
-    def teach(self, result_id: int, name: str, who: str, place: str = "") -> CommandStatus:
-        return self._outcome(lambda: self._teach(result_id, name, place, who))
+    def teach(
+        self, result_id: int, label: str | int, who: str, place: str | int = ""
+    ) -> CommandStatus:
+        """The class and the place come by name or by number."""
+        return self._outcome(lambda: self._teach(result_id, label, place, who))
 
     def reset_counters(self, who: str) -> CommandStatus:
         def reset() -> bool:
@@ -52,7 +54,7 @@ class CommandRunner:
         return self._outcome(lambda: self._undo(result_id, who))
 
     def _outcome(self, change: Callable[[], bool]) -> CommandStatus:
-        """`change` says whether a pin keeps it from the line."""
+        """Runs `change`, which returns whether the line is pinned."""
         try:
             return CommandStatus.PINNED if change() else CommandStatus.IN_EFFECT
         except _CommandRefused as refusal:
@@ -66,7 +68,6 @@ class CommandRunner:
         return CommandStatus.NOT_STORED
 
     def _teach(self, result_id: int, label: str | int, place: str | int, who: str) -> bool:
-        """The class and the place come by name or by number."""
         try:
             part = self._station.line.part(result_id)
         except EdgeRuntimeError:
@@ -78,7 +79,7 @@ class CommandRunner:
             name = (
                 clean_name(label)
                 if isinstance(label, str)
-                else self._numbered(part.result, label, where)
+                else self._class_with_number(part.result, label, where)
             )
         except UsageError:
             raise _CommandRefused(CommandStatus.UNKNOWN_CLASS) from None
@@ -89,11 +90,11 @@ class CommandRunner:
                 raise
             raise _CommandRefused(CommandStatus.UNKNOWN_PLACE) from None
         self._batches.setdefault(result_id, []).extend([taught.batch] if taught.learned else [])
-        if len(self._batches) > _UNDOABLE:
+        if len(self._batches) > _RESULTS_KEPT_FOR_UNDO:
             self._batches.popitem(last=False)
         return taught.pinned
 
-    def _numbered(self, result: Result, number: int, place: str | None) -> str:
+    def _class_with_number(self, result: Result, number: int, place: str | None) -> str:
         """Under a pin, the PLC may mean the pinned numbers or the new ones: they must agree."""
         recipes = self._station.recipes
         in_effect = recipes.choose(result.product, result.recipe, in_effect=True)

@@ -37,9 +37,6 @@ def outcome_tags(inspection: Inspection) -> dict[str, Value]:
     spot, pose = inspection.spot or (_NONE, _NONE), inspection.pose or (_NONE, _NONE, 0.0)
     deviation = _NONE if inspection.deviation is None else inspection.deviation
     places = inspection.by_place
-    failed = sum(1 << n for n, place in enumerate(places) if place.verdict != Verdict.PASS)
-    if inspection.verdict != Verdict.PASS and not (inspection.places and failed):
-        failed = 2 ** len(places) - 1 if inspection.verdict != Verdict.ERROR else 2**32 - 1
     return NO_RESULT | {
         "Result.Verdict": inspection.verdict,
         "Result.ErrorCode": inspection.error,
@@ -53,6 +50,15 @@ def outcome_tags(inspection: Inspection) -> dict[str, Value]:
         "Result.PoseX": pose[0],
         "Result.PoseY": pose[1],
         "Result.PoseDegrees": pose[2],
-        "Result.FailedPlaces": failed,
+        "Result.FailedPlaces": _failed_places(inspection),
         **{path: place.class_id for path, place in zip(_CLASSES, places, strict=False)},
     }
+
+
+def _failed_places(inspection: Inspection) -> int:
+    """A bit for each place. A reject that no named place explains sets every place's bit."""
+    places = inspection.by_place
+    failed = sum(1 << n for n, place in enumerate(places) if place.verdict != Verdict.PASS)
+    if inspection.verdict == Verdict.PASS or (inspection.places and failed):
+        return failed
+    return 2**32 - 1 if inspection.verdict == Verdict.ERROR else (1 << len(places)) - 1

@@ -18,6 +18,11 @@ def host_and_port(key: str, text: str, port: int) -> tuple[str, int]:
     raise ValueError(f"{key} must look like 192.168.0.20 or 192.168.0.20:{port}, not {text!r}")
 
 
+def with_port(host: str, port: int) -> str:
+    """As in a URL, where an IPv6 address goes in brackets."""
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
 def is_loopback(host: str) -> bool:
     with suppress(ValueError):
         return host == "localhost" or ip_address(host).is_loopback

@@ -1,13 +1,13 @@
 """The `[mqtt]` table."""
 
 import re
-from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from msgspec import Meta
 
+from edge_runtime.settings.addresses import is_loopback, with_port
 from edge_runtime.settings.section import Section
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
@@ -20,17 +20,9 @@ class Broker(NamedTuple):
     username: str
     password: str
 
-    @property
-    def is_on_this_box(self) -> bool:
-        try:
-            return ip_address(self.host).is_loopback
-        except ValueError:
-            return self.host == "localhost"
-
     def __repr__(self) -> str:
         """The URL, without the credentials."""
-        host = f"[{self.host}]" if ":" in self.host else self.host
-        return f"{'mqtts' if self.tls else 'mqtt'}://{host}:{self.port}"
+        return f"{'mqtts' if self.tls else 'mqtt'}://{with_port(self.host, self.port)}"
 
 
 class MqttSettings(Section, frozen=True, kw_only=True):
@@ -109,7 +101,7 @@ class MqttSettings(Section, frozen=True, kw_only=True):
     @property
     def would_expose_password(self) -> bool:
         broker = self.broker
-        is_safe = broker.tls or broker.is_on_this_box or self.allow_clear_password
+        is_safe = broker.tls or is_loopback(broker.host) or self.allow_clear_password
         return bool(broker.password) and not is_safe
 
     @property

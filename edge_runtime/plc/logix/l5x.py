@@ -13,7 +13,7 @@ _ACCESS = "Read/Write"
 
 def l5x(name: str, block: str, tag: str) -> bytes:
     """`block` is the source of the function block `name`, and `tag` begins the tags' names."""
-    routine, document = routine_of(name, block, tag), Document()
+    routine, document = routine_of(block, tag), Document()
 
     def add(parent: Document | Element, kind: str, /, **attributes: object) -> Element:
         element = document.createElement(kind)

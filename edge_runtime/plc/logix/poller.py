@@ -77,10 +77,10 @@ class LogixPoller:
             try:
                 await self._poll()
             except LinkFault as fault:
-                self._lose(str(fault))
+                self._fail(str(fault))
             except Exception:
                 log.exception("the Logix link failed")
-                self._lose("a fault in this program, which the log describes")
+                self._fail("a fault in this program, which the log describes")
             await self._call(self._controller.close)
             self._woken.clear()
             await self._pause(RETRY_S)
@@ -94,7 +94,7 @@ class LogixPoller:
             elements = await self._call(self._controller.read, TO_BOX)
             now = time.monotonic()
             if now - counted_at > STOPPED_S:
-                self._lose("its program does not run the box's routine")
+                self._fail("its program does not run the box's routine")
             if elements[0] == elements[-1] != count:
                 if count is not None:
                     self._running_session().take(TO_BOX.unpack(elements))
@@ -128,7 +128,7 @@ class LogixPoller:
             self._driver.pushing.add("logix")
         return self._session
 
-    def _lose(self, fault: str) -> None:
+    def _fail(self, fault: str) -> None:
         if fault != self._fault:
             log.warning("%s cannot trigger: %s", self._name, fault)
         self._fault = fault

@@ -23,7 +23,6 @@ class Member(NamedTuple):
 
 
 class Routine(NamedTuple):
-    name: str
     members: list[Member]
     """Of the tag that holds its inputs, outputs and state."""
     lines: list[str]
@@ -34,9 +33,9 @@ def logix_type(iec_type: str) -> str:
     return f"{kind}_t" if kind.startswith("Edge") else _TYPES.get(kind, kind)
 
 
-def routine_of(name: str, block: str, tag: str) -> Routine:
+def routine_of(block: str, tag: str) -> Routine:
     head, _, body = block.removesuffix("END_FUNCTION_BLOCK\n").rpartition("END_VAR\n")
-    members, defaults, starts = [], [], []
+    members, defaults, first_scan = [], [], []
     head = re.sub(_COMMENT, "", head + "END_VAR", flags=re.S)
     for section, declarations in re.findall(r"\b(VAR\w*)(.*?)END_VAR", head, re.S):
         for names, kind, start in re.findall(r"(\w[\w, ]*) : (\S+?)(?: := (\S+))?;", declarations):
@@ -45,9 +44,9 @@ def routine_of(name: str, block: str, tag: str) -> Routine:
                 if kind == "TIME" and start != "T#0s":
                     defaults.append(f"IF {one} = 0 THEN {one} := {start}; END_IF;")
                 elif kind != "TIME" and start:
-                    starts.append(f"    IF {one} = 0 THEN {one} := {start}; END_IF;")
+                    first_scan.append(f"    IF {one} = 0 THEN {one} := {start}; END_IF;")
                 elif section != "VAR_INPUT" and logix_type(kind) in ("BOOL", "DINT"):
-                    starts.append(f"    {one} := 0;")
+                    first_scan.append(f"    {one} := 0;")
     members += [Member(folder, f"Edge{folder}_t") for folder in ("Places", "Counters")]
     members += [Member("received", "DINT", FROM_BOX.size), Member("toSend", "DINT", TO_BOX.size)]
     text = "\n".join(
@@ -55,25 +54,25 @@ def routine_of(name: str, block: str, tag: str) -> Routine:
             *defaults,
             "(* Tags outlast a stop, but a verdict must not. *)",
             "IF S:FS THEN",
-            *starts,
+            *first_scan,
             "END_IF;",
             "",
             "(* An array whose two ends differ was copied while the box wrote it. *)",
-            *_taken(MORE_FROM_BOX, tag),
-            *_taken(FROM_BOX, tag),
+            *_copy_in(MORE_FROM_BOX, tag),
+            *_copy_in(FROM_BOX, tag),
             _in_logix_dialect(body),
             "(* A lost link leaves the last result in the array. *)",
             "IF NOT isAlive THEN",
             "    Result.Verdict := 0;",
             "END_IF;",
             "",
-            *_given(tag),
+            *_copy_out(tag),
         ]
     )
     names = "|".join(member.name for member in members)
     pattern = rf"{_COMMENT}|(?<![\w.:])({names})\b"
     text = re.sub(pattern, lambda m: f"{tag}.{m[1]}" if m[1] else m[0], text, flags=re.S)
-    return Routine(name, members, _with_logix_constants(text).splitlines())
+    return Routine(members, _with_logix_constants(text).splitlines())
 
 
 def _in_logix_dialect(body: str) -> str:
@@ -90,7 +89,7 @@ def _with_logix_constants(text: str) -> str:
     return re.sub(r"\bTRUE\b", "1", re.sub(r"\bFALSE\b", "0", text))
 
 
-def _taken(array: TagArray, tag: str) -> Iterator[str]:
+def _copy_in(array: TagArray, tag: str) -> Iterator[str]:
     yield f"CPS({tag}{array.suffix}[0], received[0], {array.size});"
     yield f"IF received[0] = received[{array.size - 1}] THEN"
     for one, at in array.places.items():
@@ -104,7 +103,7 @@ def _taken(array: TagArray, tag: str) -> Iterator[str]:
     yield "END_IF;"
 
 
-def _given(tag: str) -> Iterator[str]:
+def _copy_out(tag: str) -> Iterator[str]:
     for one in FOLDERS["Control"]:
         at = TO_BOX.places[one]
         if one.type is Type.String:

@@ -34,7 +34,10 @@ def register_block(settings: ModbusSettings) -> str:
     written = [field for field in numbers if field.tag.writable]
     read = [field for field in numbers if field.tag.folder in ("Status", "Result")]
     high = 0 if settings.word_order == "high-first" else 1
-    lines = [*(_taken(field, high) for field in read), *(_given(field, high) for field in written)]
+    lines = [
+        *(_copy_in(field, high) for field in read),
+        *(_copy_out(field, high) for field in written),
+    ]
     return _BLOCK.format(
         first=_FIRST_READ,
         last_read=read[-1].addresses[-1] - _FIRST_READ,
@@ -43,7 +46,7 @@ def register_block(settings: ModbusSettings) -> str:
     )
 
 
-def _taken(field: RegisterField, high: int) -> str:
+def _copy_in(field: RegisterField, high: int) -> str:
     tag, words = field.tag, [f"Received[{at - _FIRST_READ}]" for at in field.addresses]
     if field.words == 1:
         return f"{tag.path} := {words[0]}{' <> 0' if tag.type is Type.Boolean else ''};"
@@ -51,7 +54,7 @@ def _taken(field: RegisterField, high: int) -> str:
     return f"{tag.path} := {_FROM_32_BITS[tag.type].format(joined)};"
 
 
-def _given(field: RegisterField, high: int) -> str:
+def _copy_out(field: RegisterField, high: int) -> str:
     tag, at = field.tag, field.address
     if field.words == 1:
         return f"ToSend[{at}] := {tag.path};"

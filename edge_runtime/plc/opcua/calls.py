@@ -69,15 +69,23 @@ class Calls:
             case "ResetCounters", []:
                 return {"CommandStatus": commands.reset_counters(who)}
             case "ClassifyImage" | "InspectImage", [image, recipe]:
-                return _outputs(self._inspect(image or b"", recipe or self._station.line.recipe))
+                recipe = recipe or self._station.line.recipe
+                return _outputs(self._inspect_image(image or b"", recipe))
+            case "Inspect", [serial]:
+                return self._inspect_frame(serial or "")
+            case "Classify", []:
+                return self._inspect_frame("")
+        raise NotImplementedError(method.name)
+
+    def _inspect_frame(self, serial: str) -> dict[str, Any]:
         try:
-            serial = clean_serial("".join(filter(None, inputs)))
+            serial = clean_serial(serial)
         except UsageError:
             return _outputs(Inspection.failed(ErrorCode.BAD_SERIAL)) | {"Id": 0}
         result = self._station.line.inspect("method", serial=serial).result
         return _outputs(result) | {"Id": result.id}
 
-    def _inspect(self, image: bytes, recipe: int) -> Inspection:
+    def _inspect_image(self, image: bytes, recipe: int) -> Inspection:
         try:
             return self._station.inspect(image, recipe).inspection
         except ImageError:

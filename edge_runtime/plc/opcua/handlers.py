@@ -13,8 +13,9 @@ from edge_runtime.plc.opcua.connection import ServiceRequest
 from edge_runtime.plc.opcua.refusal import Code, counted
 from edge_runtime.plc.opcua.sessions import SessionTable
 from edge_runtime.plc.opcua.standard_nodes import PRODUCT
-from edge_runtime.plc.opcua.subscriptions import Subscriptions, bounded_items
+from edge_runtime.plc.opcua.subscriptions import Subscriptions, bound_items
 from edge_runtime.plc.tags import NAMESPACE
+from edge_runtime.settings.addresses import with_port
 from edge_runtime.settings.schema import Settings
 from edge_runtime.station.access.identity import Identity
 
@@ -161,13 +162,13 @@ class Handlers:
 
     async def create_monitored_items(self, request: ServiceRequest, asked: Any) -> Any:
         publisher = self._subscriptions(request).publisher
-        bounded_items(counted(asked.Parameters.ItemsToCreate, limits.MONITORED_ITEMS))
+        bound_items(counted(asked.Parameters.ItemsToCreate, limits.MONITORED_ITEMS))
         results = await publisher.create_monitored_items(asked.Parameters)
         return ua.CreateMonitoredItemsResponse(Results=results)
 
     async def modify_monitored_items(self, request: ServiceRequest, asked: Any) -> Any:
         publisher = self._subscriptions(request).publisher
-        bounded_items(counted(asked.Parameters.ItemsToModify, limits.MONITORED_ITEMS))
+        bound_items(counted(asked.Parameters.ItemsToModify, limits.MONITORED_ITEMS))
         results = publisher.modify_monitored_items(asked.Parameters)
         return ua.ModifyMonitoredItemsResponse(Results=results)
 
@@ -186,8 +187,7 @@ class Handlers:
         self, request: ServiceRequest, asked_url: str | None
     ) -> list[ua.EndpointDescription]:
         """Under the URL that the client used, which holds behind NAT and on every interface."""
-        host, port = request.connection.local_address
-        url = f"opc.tcp://[{host}]:{port}" if ":" in host else f"opc.tcp://{host}:{port}"
+        url = f"opc.tcp://{with_port(*request.connection.local_address)}"
         if asked_url and len(asked_url) < 256 and urlsplit(asked_url).scheme == "opc.tcp":
             url = asked_url
         name = ua.LocalizedText(f"{PRODUCT} {self._settings.name}")

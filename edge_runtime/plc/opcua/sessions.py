@@ -132,7 +132,7 @@ class SessionTable:
             session.subscriptions.dismiss(Code.BadSecureChannelClosed)
         session.connection, session.address = connection, connection.address
         session.user, session.nonce, session.is_active = user, _secret(), True
-        self._give(session, grant)
+        self._apply_grant(session, grant)
         self.of(request)
         return ua.ActivateSessionResult(ServerNonce=session.nonce)
 
@@ -154,14 +154,14 @@ class SessionTable:
         """Closes sessions that timed out or lost their right to be here."""
         for session in list(self.by_token.values()):
             grant = self._access.grant(session.address, session.certificate, session.user)
-            patience = session.timeout_s if session.is_active else limits.SESSIONLESS_S
-            if grant is None or now - session.heard > patience:
+            timeout_s = session.timeout_s if session.is_active else limits.SESSIONLESS_S
+            if grant is None or now - session.heard > timeout_s:
                 self.close(session)
             elif session.is_active and session.connection:
-                self._give(session, grant)
+                self._apply_grant(session, grant)
                 session.connection.used = now
 
-    def _give(self, session: OpcuaSession, grant: Grant) -> None:
+    def _apply_grant(self, session: OpcuaSession, grant: Grant) -> None:
         session.grant = grant
         if grant.role < Role.TRIGGER:
             self._driver.handshake.leave(session.client)

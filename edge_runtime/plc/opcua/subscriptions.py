@@ -127,8 +127,8 @@ class Subscriptions:
     def _take(self, number: int) -> _Publish | None:
         while self._queued:
             publish = self._queued.popleft()
-            patience_ms = publish.request.header.TimeoutHint
-            if not 0 < patience_ms < (time.monotonic() - publish.arrived) * 1000:
+            timeout_ms = publish.request.header.TimeoutHint
+            if not 0 < timeout_ms < (time.monotonic() - publish.arrived) * 1000:
                 return publish
             publish.request.fail(Code.BadTimeout)
         self._late[number] = None
@@ -139,7 +139,8 @@ class Subscriptions:
         publish.request.answer(ua.PublishResponse(Parameters=result))
 
 
-def bounded_items(items: list[Any]) -> None:
+def bound_items(items: list[Any]) -> None:
+    """Brings monitored items' parameters within the limits, in place."""
     for item in items:
         asked = item.RequestedParameters
         asked.QueueSize = int(limits.clamp(asked.QueueSize, 1, limits.QUEUE_SIZE))

@@ -13,14 +13,14 @@ class ChangeTimes:
 
     def __init__(self, driver: Driver) -> None:
         self._handshake = driver.handshake
-        self._onlooker = driver.join("the timestamps", 0)
+        self._reader = driver.join("the timestamps", 0)
         self._last: dict[str, Value] = {}
         self._changed: dict[str, float] = {}
         self.update()
         driver.watchers.append(self.update)
 
     def update(self) -> None:
-        tags = self._handshake.view(self._onlooker)
+        tags = self._handshake.view(self._reader)
         if tags != self._last:
             now, last = time.time(), self._last
             self._changed |= {path: now for path, value in tags.items() if last.get(path) != value}
