@@ -59,13 +59,13 @@ def backup(
     under a passphrase.
     """
     target = open_target(settings.backup.to if dest is None else dest, settings.backup)
-    disk = Disk(settings.data / FOLDER)
+    disk, nothing = Disk(settings.data / FOLDER), f"there is nothing to back up in {settings.data}"
     if not disk.names():
-        raise StoreError(f"there is nothing to back up in {settings.data}")
+        raise StoreError(nothing)
 
     def state() -> StoreCopy:
         if (found := read_store(disk)) is None:
-            raise StoreError(f"there is nothing to back up in {settings.data}")
+            raise StoreError(nothing)
         contents = found.contents
         return StoreCopy(found.seal.commit, contents.records, contents.notes, found.damage)
 
@@ -150,8 +150,7 @@ def _merge(settings: Settings, series: BackupSeries, manifest: Manifest, as_json
         common.print_json({"box": manifest.box, "merged": merged, "pinned": pinned})
     else:
         common.say(f"Added {merged} new records from {describe(manifest)}.")
-    if pinned:
-        common.warn(common.PINNED_NOTICE)
+    common.warn_if_pinned(pinned)
 
 
 def _replace(

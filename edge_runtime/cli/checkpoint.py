@@ -11,6 +11,7 @@ from edge_runtime.cli.records import tally_table
 from edge_runtime.station.history.validation import labelled_images
 from edge_runtime.station.state.retention import Checkpoint
 from edge_runtime.station.station import Operations
+from edge_runtime.text import moment
 
 
 def _report(mark: Checkpoint, sentence: str, as_json: bool) -> None:
@@ -54,7 +55,7 @@ def list_(station: Operations, as_json: bool) -> None:
         (
             f"{mark.id} (pinned)" if mark.id == pinned else mark.id,
             mark.name or None,
-            common.moment(mark.when),
+            moment(mark.when),
             mark.who,
             None if mark.score is None else f"{mark.score:.1%}",
             mark.change,
@@ -107,8 +108,7 @@ def rollback(sensor: Sensor, reference: str, yes: bool, as_json: bool) -> None:
         common.print_json(plan)
     else:
         common.say(f"{product} is as it was at checkpoint {plan.checkpoint.id}.")
-    if plan.pinned:
-        common.warn(common.PINNED_NOTICE)
+    common.warn_if_pinned(plan.pinned)
 
 
 @checkpoint.command()

@@ -13,6 +13,7 @@ from edge_runtime.cli import common
 from edge_runtime.errors import EdgeRuntimeError, ImageError, UsageError
 from edge_runtime.image_paths import find_images
 from edge_runtime.station.teaching.bulk import Item
+from edge_runtime.text import plain
 
 _LONGEST_NAME = 60
 
@@ -58,7 +59,7 @@ def classify(sensor: Sensor, paths: tuple[Path, ...], heatmaps: Path | None, as_
             result = Classified.of(item, outcome)
             if result.error:
                 failed += 1
-                bar.write(common.plain(f"{result.image}: {result.error}"), sys.stderr)
+                bar.write(plain(f"{result.image}: {result.error}"), sys.stderr)
             if not isinstance(outcome, ImageError):
                 answered += 1
                 if writer:
@@ -78,7 +79,7 @@ def _line(result: Classified) -> str:
     deviation = "" if result.deviation is None else f"{result.deviation:.2f}"
     places = ", ".join(place.name for place in result.places if place.reason)
     reason = (result.reason or "") + f" at {places}" * bool(places)
-    return common.plain(
+    return plain(
         f"{result.verdict:<10}  {result.score:5.2f}  {name:<24}  {deviation:>5}  {reason:<13}  "
         f"{result.image}"
     )

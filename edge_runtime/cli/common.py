@@ -13,8 +13,7 @@ import msgspec
 from edge_runtime.box.instances import config_for
 from edge_runtime.errors import NeedsEngineer, UsageError
 from edge_runtime.settings.loading import load_settings
-from edge_runtime.text import moment as moment
-from edge_runtime.text import plain as plain
+from edge_runtime.text import plain
 
 if TYPE_CHECKING:
     from tqdm import tqdm
@@ -29,7 +28,6 @@ yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 as_is_option = click.option(
     "--as-is", is_flag=True, help="The folders are classes, whatever their names."
 )
-PINNED_NOTICE = "The line is unchanged: it is pinned. `edge-runtime checkpoint unpin` releases it."
 
 
 def with_settings(command: Command) -> Command:
@@ -94,6 +92,11 @@ def say(text: str) -> None:
 
 def warn(text: str) -> None:
     click.echo(plain(text), err=True)
+
+
+def warn_if_pinned(is_pinned: bool) -> None:
+    if is_pinned:
+        warn("The line is unchanged: it is pinned. `edge-runtime checkpoint unpin` releases it.")
 
 
 def as_json(value: object) -> str:

@@ -11,6 +11,7 @@ import msgspec
 
 from edge_runtime.cli import common
 from edge_runtime.settings.schema import Settings
+from edge_runtime.text import plain
 
 
 @click.command()
@@ -30,7 +31,7 @@ def demo(settings: Settings, folder: Path | None, serve: bool, as_json: bool) ->
     from edge_runtime.vision.model import obtain
 
     def say(text: str) -> None:
-        click.echo("\n".join(map(common.plain, text.split("\n"))), err=as_json)
+        click.echo("\n".join(map(plain, text.split("\n"))), err=as_json)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Either one stops the daemons.
     images = material.from_folder(folder) if folder else material.drawn()

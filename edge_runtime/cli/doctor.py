@@ -6,6 +6,7 @@ import click
 
 from edge_runtime.cli import common
 from edge_runtime.settings.schema import Settings
+from edge_runtime.text import plain
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 
@@ -25,9 +26,7 @@ def doctor(settings: Settings, cameras: bool, as_json: bool) -> None:
     for check, (state, text) in examine(settings, cameras):
         diagnoses.append({"check": check, "state": state, "text": text})
         if not as_json:
-            click.echo(
-                f"{click.style(f'{state:5}', _COLOURS[state])}{check:13}{common.plain(text)}"
-            )
+            click.echo(f"{click.style(f'{state:5}', _COLOURS[state])}{check:13}{plain(text)}")
     healthy = all(one["state"] != "fail" for one in diagnoses)
     if as_json:
         common.print_json({"ok": healthy, "findings": diagnoses})

@@ -9,7 +9,11 @@ import msgspec
 
 from edge_runtime.api import Sensor
 from edge_runtime.cli import common
+from edge_runtime.cli.evaluation import summary
+from edge_runtime.cli.evaluation.page import PICTURE_PX, page
 from edge_runtime.errors import ImageError, UsageError
+from edge_runtime.station.evaluation.evaluator import Evaluation
+from edge_runtime.station.evaluation.trade_off import suggested
 from edge_runtime.station.teaching.bulk import Item
 
 _ROWS_SHOWN = 12
@@ -53,9 +57,6 @@ def evaluate(
     FOLDER holds a folder for each class, with images that were not taught. Without it, the
     figures are cross-validated from the memory, and likely mislabels are listed.
     """
-    from edge_runtime.cli.evaluation import summary
-    from edge_runtime.station.evaluation.trade_off import suggested
-
     if report and not report.parent.is_dir():
         raise UsageError(f"the report cannot be written: there is no folder {report.parent}")
     targets = [None if one is None else one / 100 for one in (target_escapes, target_rejects)]
@@ -68,31 +69,34 @@ def evaluate(
     if as_json:
         common.print_json(msgspec.structs.asdict(done) | {"suggested": point})
     else:
-        common.say(summary.subject(done))
-        click.echo()
-        first, *others = summary.figures(done)
-        click.echo(common.table(first, others))
-        parts = (summary.places, summary.classes, summary.confusions, summary.errors, summary.sweep)
-        for title, head, rows, note in (*(part(done) for part in parts), *summary.advice(done)):
-            if rows:
-                click.echo(f"\n{title}\n{common.table(head, rows[:_ROWS_SHOWN])}")
-                if len(rows) > _ROWS_SHOWN:
-                    click.echo(f"and {len(rows) - _ROWS_SHOWN} more; see --report or --json")
-                if note:
-                    click.echo(note)
+        _print_summary(done)
         if has_target:
             click.echo()
             common.say(summary.suggestion(done, point))
     for warning in done.warnings:
         common.warn(warning)
     if report:
-        from edge_runtime.cli.evaluation.page import PICTURE_PX, page
-
-        def paint(image: Path) -> bytes:
-            [(_, said)] = sensor.outcomes([Item(str(image), image)])
-            if isinstance(said, ImageError):
-                raise said
-            return sensor.sampler.paint(image, said, PICTURE_PX)
-
-        report.write_text(page(done, paint), encoding="utf-8")
+        report.write_text(page(done, partial(_paint, sensor)), encoding="utf-8")
     sys.exit(1 if done.failures else 0)
+
+
+def _print_summary(done: Evaluation) -> None:
+    common.say(summary.subject(done))
+    click.echo()
+    first, *others = summary.figures(done)
+    click.echo(common.table(first, others))
+    parts = (summary.places, summary.classes, summary.confusions, summary.errors, summary.sweep)
+    for title, head, rows, note in (*(part(done) for part in parts), *summary.advice(done)):
+        if rows:
+            click.echo(f"\n{title}\n{common.table(head, rows[:_ROWS_SHOWN])}")
+            if len(rows) > _ROWS_SHOWN:
+                click.echo(f"and {len(rows) - _ROWS_SHOWN} more; see --report or --json")
+            if note:
+                click.echo(note)
+
+
+def _paint(sensor: Sensor, image: Path) -> bytes:
+    [(_, said)] = sensor.outcomes([Item(str(image), image)])
+    if isinstance(said, ImageError):
+        raise said
+    return sensor.sampler.paint(image, said, PICTURE_PX)

@@ -12,6 +12,7 @@ from edge_runtime.settings.schema import Settings
 from edge_runtime.station.control.opening import open_station
 from edge_runtime.station.peers.held import HeldChanges
 from edge_runtime.station.station import Operations
+from edge_runtime.text import plain
 
 _SHIFTS_SHOWN = 20
 
@@ -102,8 +103,8 @@ def accept(station: Operations, dry_run: bool, yes: bool, as_json: bool) -> None
         common.say("No change is waiting.")
     else:
         common.say(f"Accepted {accepted} changes; {box.waiting_for_review} are waiting.")
-    if accepted and box.pinned:
-        common.warn(common.PINNED_NOTICE)
+    if accepted:
+        common.warn_if_pinned(bool(box.pinned))
 
 
 @fleet.command()
@@ -125,7 +126,7 @@ def reject(station: Operations, yes: bool, as_json: bool) -> None:
 
 def _show(review: HeldChanges, to_stderr: bool) -> None:
     def show(sentence: str, table: str = "") -> None:
-        click.echo(f"{common.plain(sentence)}\n{table}" + "\n" * bool(table), err=to_stderr)
+        click.echo(f"{plain(sentence)}\n{table}" + "\n" * bool(table), err=to_stderr)
 
     for verb, tallies in (("gain", review.added), ("lose", review.removed)):
         if tallies:

@@ -81,8 +81,7 @@ def learn(
             common.say(f"To take it back: edge-runtime undo --batch {done.batch}")
     if done.learned and place is None:
         _warn_of_every_place(sensor.recipe(), done.classes)
-    if done.pinned:
-        common.warn(common.PINNED_NOTICE)
+    common.warn_if_pinned(done.pinned)
     if not any(counts.values()):
         raise EdgeRuntimeError(f"there are no images in {', '.join(map(str, paths))}")
     sys.exit(1 if done.failures else 0)
@@ -101,6 +100,5 @@ def _learn_again(sensor: Sensor, as_json: bool) -> NoReturn:
             click.echo(common.table(("Class", "Examples"), done.left_out.items()))
         if done.frames:
             common.say(f"To take it back: edge-runtime undo --batch {done.batch}")
-    if done.pinned:
-        common.warn(common.PINNED_NOTICE)
+    common.warn_if_pinned(done.pinned)
     sys.exit(1 if done.failures else 0)

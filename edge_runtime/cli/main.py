@@ -19,7 +19,7 @@ _COMMANDS = {
     "classify": ("classify", "Classify files or folders"),
     "evaluate": ("evaluate", "Measure accuracy, confusions and rejections"),
     "status": ("status", "Show the memory, model, camera and peers"),
-    "class": ("recipe", "Set the PLC's number and verdict for a class"),
+    "class": ("classes", "Set the PLC's number and verdict for a class"),
     "recipe": ("recipe", "List, change, copy and run recipes"),
     "place": ("place", "List and change a recipe's places"),
     "records": ("records", "List taught examples"),

@@ -1,4 +1,4 @@
-"""`model`: compare, export, import, info and measure."""
+"""`model`, with its commands `export`, `import`, `info` and `measure`."""
 
 import sys
 from collections.abc import Iterator
@@ -59,7 +59,7 @@ def export(
     spec = specs()[name or settings.model.name]
     ranges, failed = None, list[Path]()
     if calibrate:
-        images = _squares(calibrate, spec.input_size, failed)
+        images = _calibration_images(calibrate, spec.input_size, failed)
         ranges = calibration.measure(spec, build.load_layers(spec, weights), images)
     content = build.export(spec, weights, ranges)
     path = output if output.suffix and not output.is_dir() else output / spec.file_name
@@ -133,7 +133,7 @@ def _describe(settings: Settings, name: str | None, as_json: bool, measure_again
             common.say(f"{key.replace('_', ' ').capitalize():17}{value}")
 
 
-def _squares(folder: Path, size: int, failed: list[Path]) -> Iterator["Pixels"]:
+def _calibration_images(folder: Path, size: int, failed: list[Path]) -> Iterator["Pixels"]:
     from edge_runtime.vision.images import prepare
 
     with common.progress([folder], "Calibrating") as bar:

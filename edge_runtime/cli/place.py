@@ -6,7 +6,7 @@ import click
 
 from edge_runtime.api import Sensor
 from edge_runtime.cli import common, values
-from edge_runtime.station.setup.editor import Changed, PlaceRow
+from edge_runtime.station.setup.editor import PlaceRow
 from edge_runtime.text import counted
 
 
@@ -28,10 +28,8 @@ def print_places(rows: list[PlaceRow]) -> None:
     click.echo(common.table(head, cells))
 
 
-def _report(sensor: Sensor, changed: Changed | None, as_json: bool) -> None:
+def _show(sensor: Sensor, as_json: bool) -> None:
     (common.print_json if as_json else print_places)(sensor.places())
-    if changed and changed.pinned:
-        common.warn(common.PINNED_NOTICE)
 
 
 @click.group()
@@ -44,7 +42,7 @@ def place() -> None:
 @common.with_sensor(read_only=True)
 def list_(sensor: Sensor, as_json: bool) -> None:
     """List the recipe's places, in the order of their bits for the PLC."""
-    _report(sensor, None, as_json)
+    _show(sensor, as_json)
 
 
 @place.command("set")
@@ -62,7 +60,8 @@ def set_(sensor: Sensor, name: str, yes: bool, as_json: bool, **fields: Any) -> 
     changed = common.with_confirmation(
         lambda sure: sensor.set_place(name, confirmed=sure, **fields), yes
     )
-    _report(sensor, changed, as_json)
+    _show(sensor, as_json)
+    common.warn_if_pinned(changed.pinned)
     if replaced:
         common.warn(f"The unnamed place's {counted(replaced, 'example')} no longer count.")
 
@@ -75,4 +74,5 @@ def set_(sensor: Sensor, name: str, yes: bool, as_json: bool, **fields: Any) -> 
 def delete(sensor: Sensor, name: str, yes: bool, as_json: bool) -> None:
     """Delete place NAME. Its examples stay."""
     changed = common.with_confirmation(lambda sure: sensor.delete_place(name, confirmed=sure), yes)
-    _report(sensor, changed, as_json)
+    _show(sensor, as_json)
+    common.warn_if_pinned(changed.pinned)

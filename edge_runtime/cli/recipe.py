@@ -1,4 +1,4 @@
-"""`recipe` and `class`."""
+"""`recipe`."""
 
 from functools import partial
 from pathlib import Path
@@ -9,15 +9,15 @@ import msgspec
 
 from edge_runtime.api import Sensor, locator_of
 from edge_runtime.cli import common, values
+from edge_runtime.cli.classes import print_classes
 from edge_runtime.cli.place import print_places
 from edge_runtime.errors import UsageError
 from edge_runtime.inspection.editing import parse_region
 from edge_runtime.inspection.recipe import MAX_RECIPE, Recipe
-from edge_runtime.memory.records import Region, fold
+from edge_runtime.memory.records import Region
 from edge_runtime.settings.model import MODEL_NAMES
 from edge_runtime.settings.schema import Settings
 from edge_runtime.station.control.opening import open_station
-from edge_runtime.station.setup.editor import ClassRow
 from edge_runtime.station.setup.transfer import MAX_FILE_BYTES
 from edge_runtime.station.station import Operations
 from edge_runtime.text import counted
@@ -56,12 +56,6 @@ def _print_recipe(station: Operations, recipe: Recipe) -> None:
         print_places(station.recipes.places(number=recipe.number))
 
 
-def _print_classes(rows: list[ClassRow]) -> None:
-    click.echo(
-        common.table(("Class", "Number", "Verdict", "Examples"), map(msgspec.structs.astuple, rows))
-    )
-
-
 @click.group()
 def recipe() -> None:
     """A recipe is a product, the places to look at, and each class's number and verdict."""
@@ -91,7 +85,7 @@ def show(sensor: Sensor, number: int | None, as_json: bool) -> None:
         return
     _print_recipe(sensor.station, chosen)
     click.echo()
-    _print_classes(rows)
+    print_classes(rows)
 
 
 @recipe.command("set")
@@ -132,8 +126,7 @@ def set_(
         common.print_json(_as_json(changed.recipe))
     else:
         _print_recipe(station, changed.recipe)
-    if changed.pinned:
-        common.warn(common.PINNED_NOTICE)
+    common.warn_if_pinned(changed.pinned)
 
 
 @recipe.command()
@@ -170,8 +163,7 @@ def import_(
         common.say(f"Recipe {done.recipe} has the MemoryChecksum {done.checksum}.")
     if done.difference:
         common.warn(f"That is not the first box's: {done.difference}.")
-    if done.pinned:
-        common.warn(common.PINNED_NOTICE)
+    common.warn_if_pinned(done.pinned)
 
 
 @recipe.command("run")
@@ -194,69 +186,3 @@ def delete(station: Operations, number: int, yes: bool) -> None:
         f"Delete recipe {number}, for {station.recipes.choose(number=number).product}?", yes
     )
     station.recipes.delete(number, common.who())
-
-
-def _delete_class(sensor: Sensor, name: str, yes: bool, as_json: bool) -> None:
-    where = ", here and on every other box of the fleet" * sensor.settings.in_fleet
-    common.confirm(
-        f"Delete class {name} of {sensor.recipe().product} with its examples{where}?", yes
-    )
-    done = common.with_confirmation(lambda sure: sensor.delete_class(name, confirmed=sure), yes)
-    if as_json:
-        common.print_json(done)
-    else:
-        common.say(f"Deleted {done.label}, with {counted(done.examples, 'example')}.")
-    if done.pinned:
-        common.warn(common.PINNED_NOTICE)
-
-
-@click.command("class")
-@click.argument("name")
-@click.option("--id", "class_id", type=int, metavar="N", help="0: a number made from the name.")
-@click.option("--verdict", type=click.Choice(["pass", "fail", "none"], case_sensitive=False))
-@click.option("--place", metavar="NAME", help="In this place alone.  [default: every place]")
-@click.option("--rename", metavar="NEW", help="Its number, verdict and history follow.")
-@click.option(
-    "--delete", is_flag=True, help="Revoke its examples, and drop its number and verdict."
-)
-@common.yes_option
-@common.json_option
-@common.with_sensor()
-def class_(
-    sensor: Sensor,
-    name: str,
-    class_id: int | None,
-    verdict: Any,
-    place: str | None,
-    rename: str | None,
-    delete: bool,
-    yes: bool,
-    as_json: bool,
-) -> None:
-    """Set the number and verdict that the PLC gets for a class, show them, or rename it."""
-    if place is not None and (delete or rename is not None):
-        raise UsageError("a class is renamed or deleted in every place; leave out --place")
-    if delete:
-        if (class_id, verdict, rename) != (None, None, None):
-            raise UsageError("--delete goes with no other change")
-        _delete_class(sensor, name, yes, as_json)
-        return
-    if rename is not None:
-        renamed = sensor.rename_class(name, rename)
-        name = renamed.label
-        if renamed.pinned:
-            common.warn(common.PINNED_NOTICE)
-    changes = (class_id, verdict) != (None, None)
-    if changes and sensor.set_class(name, place=place, id=class_id, verdict=verdict).pinned:
-        common.warn(common.PINNED_NOTICE)
-    chosen = sensor.recipe()
-    rows = sensor.station.recipes.classes(chosen.product, chosen.number or None, place)
-    blank = ClassRow(name, chosen.unnamed.class_number(name), "recognised", 0)
-    row = next((row for row in rows if fold(row.label) == fold(name)), blank)
-    if as_json:
-        common.print_json({**msgspec.structs.asdict(row), "recipe": chosen.number})
-    else:
-        common.say(f"Recipe {chosen.number or 'none'}, product {chosen.product}:")
-        _print_classes([row])
-    if not row.examples:
-        common.warn(f"{row.label!r} has no examples yet. Check the spelling, or teach it.")

@@ -10,7 +10,7 @@ from edge_runtime.cli import common
 from edge_runtime.cli.trace import show_recall
 from edge_runtime.station.teaching.selection import Selection
 from edge_runtime.station.teaching.undo import Tally
-from edge_runtime.text import counted
+from edge_runtime.text import counted, moment
 
 
 def _with_selection(command: common.Command) -> common.Command:
@@ -46,10 +46,7 @@ def records(sensor: Sensor, selection: Selection, limit: int, as_json: bool) -> 
     if as_json:
         common.print_json({"total": total, "records": examples})
         return
-    rows = (
-        (e.id, e.product, e.label, e.batch, e.who, e.origin, common.moment(e.when))
-        for e in examples
-    )
+    rows = ((e.id, e.product, e.label, e.batch, e.who, e.origin, moment(e.when)) for e in examples)
     click.echo(common.table(("Id", "Product", "Class", "Batch", "Who", "Box", "When"), rows))
     if total > limit:
         common.say(f"and {total - limit} more; raise --limit to see them")
@@ -82,8 +79,7 @@ def undo(sensor: Sensor, selection: Selection, yes: bool, as_json: bool) -> None
         common.say(f"{done.undone} undone.")
         if done.recall and (done.recall.parts or done.recall.gaps):
             show_recall(done.recall, done.passed)
-    if done.pinned:
-        common.warn(common.PINNED_NOTICE)
+    common.warn_if_pinned(done.pinned)
 
 
 @click.command()
@@ -105,8 +101,7 @@ def relabel(sensor: Sensor, selection: Selection, new_label: str, yes: bool, as_
         common.say(
             f"{done.learned} relabelled. To take it back: edge-runtime undo --batch {done.batch}"
         )
-    if done.pinned:
-        common.warn(common.PINNED_NOTICE)
+    common.warn_if_pinned(done.pinned)
 
 
 @click.command()

@@ -18,7 +18,7 @@ from edge_runtime.station.production.search import MARKS, Filter
 from edge_runtime.station.production.spreadsheet import write_results
 from edge_runtime.station.production.trace import MOST_AT_ONCE, every
 from edge_runtime.station.station import Operations
-from edge_runtime.text import counted, some
+from edge_runtime.text import counted, moment, some
 
 _RECALLED_SHOWN = 20
 _csv_option = click.option(
@@ -33,7 +33,7 @@ def results_table(results: Iterable[Result]) -> str:
     head = "When Part Result Verdict Class Reason Deviation Score Recipe Checksum Error Mark"
     rows = (
         (
-            common.moment(r.when), r.serial or r.part_id, r.id, r.verdict.word, r.label,
+            moment(r.when), r.serial or r.part_id, r.id, r.verdict.word, r.label,
             r.reason.word if r.reason else None, wording.shown(r.deviation, ".2f"),
             f"{r.score:.2f}", r.recipe, r.checksum, int(r.error) or None, r.mark or None,
         )
@@ -114,7 +114,7 @@ def recall(
             sys.stdout.write(", " * bool(index) + common.as_json(entry.as_json()))
         sys.stdout.write("]}\n")
         return
-    common.say(f"{common.moment(found.recall.when)}: {found.recall.who} {found.recall.what}")
+    common.say(f"{moment(found.recall.when)}: {found.recall.who} {found.recall.what}")
     latest = station.trace.newest(wanted, _RECALLED_SHOWN).entries
     show_recall(found, [entry.result for entry in latest])
 
@@ -132,9 +132,7 @@ def _list_recalls(station: Operations, as_json: bool) -> None:
     if as_json:
         common.print_json(recalls)
         return
-    rows = (
-        (r.id, common.moment(r.when), r.who, r.examples, some(r.labels), r.what) for r in recalls
-    )
+    rows = ((r.id, moment(r.when), r.who, r.examples, some(r.labels), r.what) for r in recalls)
     click.echo(common.table(("Recall", "When", "Who", "Examples", "Classes", "Change"), rows))
 
 
@@ -148,7 +146,5 @@ def history(station: Operations, as_json: bool) -> None:
         common.print_json(events)
     else:
         click.echo(
-            common.table(
-                ("When", "Who", "What"), ((common.moment(e.when), e.who, e.what) for e in events)
-            )
+            common.table(("When", "Who", "What"), ((moment(e.when), e.who, e.what) for e in events))
         )

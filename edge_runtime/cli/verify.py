@@ -83,7 +83,7 @@ def _check_box(settings: Settings, repair: bool) -> tuple[str, Contents, Damage,
     if found is None:
         return str(settings.data), Contents(), Damage(), problems
     problems += [
-        *_rot(found),
+        *_damage_found(found),
         *_inconsistencies(found.contents, spaces),
     ]
     return str(settings.data), found.contents, found.damage, problems
@@ -107,7 +107,7 @@ def _check_backup(settings: Settings, source: str) -> tuple[str, Contents, Damag
     return f"{series.name} ({describe(manifest)})", found.contents, found.damage, problems
 
 
-def _rot(found: Replay) -> Iterator[str]:
+def _damage_found(found: Replay) -> Iterator[str]:
     damage = found.damage
     if found.rotten:
         yield (
