@@ -13,14 +13,14 @@ from functools import partial
 import cv2
 
 from edge_runtime.cameras.capture import ffmpeg, link, v4l2
-from edge_runtime.cameras.capture.clock import LostStep
+from edge_runtime.cameras.capture.clock import LostSync
 from edge_runtime.cameras.capture.link import (
     CLOSE_S,
     OPEN_TIMEOUT_S,
     STALL_S,
     CaptureJob,
+    Fault,
     Message,
-    Trouble,
 )
 from edge_runtime.cameras.capture.relay import BadFrame, Exposure, relay
 from edge_runtime.cameras.freezing import KeyFrames
@@ -51,7 +51,7 @@ def _server(
 
         return Server(job.settings, daemon, asked).serve
     key_frames = KeyFrames()
-    sources: dict[str, Callable[[], Generator[Exposure | BadFrame | Trouble]]] = {
+    sources: dict[str, Callable[[], Generator[Exposure | BadFrame | Fault]]] = {
         "v4l2": partial(v4l2.frames, job),
         "video": partial(ffmpeg.recorded, target),
     }
@@ -83,11 +83,11 @@ def main() -> None:
         except LoginRefused as refusal:
             refusals += 1
             reason, pause = after_refusals(refusals, refusal)
-        except (CameraError, LostStep) as error:
+        except (CameraError, LostSync) as error:
             reason, pause = str(error), RETRY_S
             if time.monotonic() > began + OPEN_TIMEOUT_S + STALL_S:  # It had let this box in.
                 refusals = 0
-        link.send(daemon, Trouble(reason, pause + OPEN_TIMEOUT_S + STALL_S))
+        link.send(daemon, Fault(reason, pause + OPEN_TIMEOUT_S + STALL_S))
         time.sleep(pause)
 
 

@@ -50,7 +50,7 @@ class HttpCamera:
         self._refusals = 0
         self._max_delay = max_delay
         self._settings = settings
-        self._patience = min(settings.deadline_ms / 1000 - max_delay, LONGEST_PROBE_S)
+        self._probe_timeout = min(settings.deadline_ms / 1000 - max_delay, LONGEST_PROBE_S)
         self._next_probe = 0.0
         self._last_fingerprint = b""
         self._changed = time.monotonic()
@@ -90,14 +90,14 @@ class HttpCamera:
             with contextlib.suppress(CameraError):
                 async with self._turn:
                     if time.monotonic() >= self._next_probe:
-                        await self._attempt(self._probe, time.monotonic() + self._patience)
+                        await self._attempt(self._probe, time.monotonic() + self._probe_timeout)
             await asyncio.sleep(self._next_probe - time.monotonic())
 
     async def _probe(self) -> bytes:
         picture = await self._fetch()
         unchanged = time.monotonic() - self._changed
         if self._is_frozen or unchanged > max(self._settings.deadline_ms / 1000, 1.5 * PROBE_S):
-            require_picture(picture)  # What repeats may be no picture at all.
+            require_picture(picture)  # Junk that repeats is reported as junk, not as frozen.
             raise CameraError(FROZEN)
         return picture
 

@@ -15,8 +15,8 @@ from edge_runtime.cameras.capture.link import (
     STALL_S,
     Alive,
     CaptureJob,
+    Fault,
     Message,
-    Trouble,
 )
 from edge_runtime.vision.pixels import Pixels
 
@@ -27,7 +27,7 @@ MOST_STUCK = 3
 
 
 class CaptureProcess:
-    """`on_message` is called on its thread, also with a `Trouble` when the process is lost."""
+    """`on_message` is called on its thread, also with a `Fault` when the process is lost."""
 
     def __init__(
         self,
@@ -106,8 +106,8 @@ class CaptureProcess:
                 link.send(ours, self._greeting())
         while not self._closed.is_set():
             message, pixels = link.receive(ours)
-            ours.settimeout(message.silent_for if isinstance(message, Trouble | Alive) else STALL_S)
+            ours.settimeout(message.silent_for if isinstance(message, Fault | Alive) else STALL_S)
             self._on_message(message, pixels)
 
     def _fail(self, reason: str) -> None:
-        self._on_message(Trouble(reason), None)
+        self._on_message(Fault(reason), None)

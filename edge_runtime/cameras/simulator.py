@@ -52,7 +52,7 @@ class SimulatorCamera:
         self._lock = threading.Lock()
         self._painter = ThreadPoolExecutor(1, "simulator")
         for _ in range(pool + 1):
-            self._next = self._order()
+            self._next = self._draw_next()
 
     @classmethod
     def parse(cls, text: str) -> "SimulatorCamera":
@@ -70,12 +70,12 @@ class SimulatorCamera:
         """Feed only `part` from the next frame on; None goes back to the mix."""
         with self._lock:
             self._held = None if part is None else _known(part)
-            self._next = self._order()
+            self._next = self._draw_next()
 
     def grab(self, after: float, deadline: float) -> Frame:
         with self._lock:
             frame = self._next.result()
-            self._next = self._order()
+            self._next = self._draw_next()
         return frame
 
     def preview(self) -> Frame | None:
@@ -84,15 +84,15 @@ class SimulatorCamera:
     def close(self) -> None:
         self._painter.shutdown(cancel_futures=True)
 
-    def _order(self) -> Future[Frame]:
+    def _draw_next(self) -> Future[Frame]:
         number = next(self._numbers)
-        part = self._held or self._mixed(number)
+        part = self._held or self._part_in_mix(number)
         frame = self._pooled.get((part, number)) or self._painter.submit(_drawn, part, number)
         if self._pool:
             self._pooled[part, number] = frame
         return frame
 
-    def _mixed(self, number: int) -> str:
+    def _part_in_mix(self, number: int) -> str:
         """Each round holds every part once, shuffled."""
         lap, place = divmod(number, len(self._parts))
         return self._parts[_shuffled(len(self._parts), lap)[place]]

@@ -6,7 +6,7 @@ import threading
 import time
 
 from edge_runtime.cameras.camera import CONNECTING, Frame
-from edge_runtime.cameras.capture.link import CaptureJob, Message, Seen, Trouble, Want
+from edge_runtime.cameras.capture.link import CaptureJob, Fault, Grab, Message, Seen
 from edge_runtime.cameras.process import CaptureProcess
 from edge_runtime.errors import CameraError
 from edge_runtime.vision.pixels import Pixels
@@ -20,14 +20,14 @@ class StreamCamera:
         self._name = name
         self._deadline = job.settings.deadline_ms / 1000
         self._changed = threading.Condition()
-        self._trouble: str | None = CONNECTING
+        self._fault: str | None = CONNECTING
         self._seen = -math.inf
         self._held: tuple[float, Frame] | None = None
         self._process = CaptureProcess(job, self._receive)
 
     @property
     def fault(self) -> str | None:
-        reason = self._trouble
+        reason = self._fault
         if reason is None and time.monotonic() - self._seen > self._deadline:
             reason = "its newest frame is older than deadline_ms; it has stalled or is too slow"
         return reason and f"{self._name}: {reason}"
@@ -37,11 +37,9 @@ class StreamCamera:
             return self._held[1] if self._held and self._held[0] > after else None
 
         with self._changed:
-            if not self._trouble and not fresh():
-                self._process.send(Want(after))
-                self._changed.wait_for(
-                    lambda: self._trouble or fresh(), deadline - time.monotonic()
-                )
+            if not self._fault and not fresh():
+                self._process.send(Grab(after))
+                self._changed.wait_for(lambda: self._fault or fresh(), deadline - time.monotonic())
             if frame := fresh():
                 return frame
         raise CameraError(self.fault or f"{self._name}: no fresh frame came within deadline_ms")
@@ -56,11 +54,11 @@ class StreamCamera:
 
     def _receive(self, message: Message, pixels: Pixels | None) -> None:
         with self._changed:
-            if isinstance(message, Trouble):
-                self._trouble, self._held = message.reason, None
+            if isinstance(message, Fault):
+                self._fault, self._held = message.reason, None
                 self._changed.notify_all()
             elif isinstance(message, Seen):
-                self._seen, self._trouble = message.taken, None
+                self._seen, self._fault = message.taken, None
                 if pixels is not None:
                     self._held = message.taken, Frame(pixels)
                     self._changed.notify_all()

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from edge_runtime.cameras.capture.clock import LostStep, StreamClock
+from edge_runtime.cameras.capture.clock import LostSync, StreamClock
 
 PERIOD = 0.04
 DELAY = 0.2
@@ -39,7 +39,7 @@ def test_a_slow_camera_clock_is_followed_for_hours():
 
 @pytest.mark.parametrize("rate", [0, 0.8])
 def test_timestamps_that_fall_behind_end_the_connection(rate):
-    with pytest.raises(LostStep):
+    with pytest.raises(LostSync):
         list(dates(500, rate=rate))
 
 

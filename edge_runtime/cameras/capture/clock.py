@@ -13,10 +13,10 @@ DRIFT = 200e-6
 SETTLE_S = 1.0
 JITTER_S = 0.03
 BACKLOG_S = 0.25
-PATIENCE_S = 2.0
+LATE_FOR_S = 2.0
 
 
-class LostStep(Exception):
+class LostSync(Exception):
     """The timestamps cannot be followed any more. A new connection needs a new clock."""
 
 
@@ -45,8 +45,8 @@ class StreamClock:
         lag = arrived - stamp - self._offset
         if lag < BACKLOG_S:
             self._on_time = arrived
-        elif arrived - self._on_time > PATIENCE_S:
-            raise LostStep(
+        elif arrived - self._on_time > LATE_FOR_S:
+            raise LostSync(
                 "frames come later and later; lower the camera's resolution or frame rate"
             )
         if awaited and lag < BACKLOG_S and arrived - self._anchored >= SETTLE_S:

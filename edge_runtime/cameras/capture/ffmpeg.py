@@ -11,7 +11,7 @@ import cv2
 
 from edge_runtime.cameras.camera import CONNECTING, FROZEN, UNTRUSTED
 from edge_runtime.cameras.capture.clock import StreamClock
-from edge_runtime.cameras.capture.link import OPEN_TIMEOUT_S, CaptureJob, Trouble, shared_copy
+from edge_runtime.cameras.capture.link import OPEN_TIMEOUT_S, CaptureJob, Fault, shared_copy
 from edge_runtime.cameras.capture.relay import BadFrame, Exposure, require_readable
 from edge_runtime.cameras.freezing import KeyFrames
 from edge_runtime.cameras.login import WRONG_PASSWORD, LoginRefused
@@ -47,7 +47,7 @@ def recorded(path: str) -> Generator[Exposure, None, None]:
 
 def live(
     job: CaptureJob, key_frames: KeyFrames, log: int
-) -> Generator[Exposure | Trouble, None, None]:
+) -> Generator[Exposure | Fault, None, None]:
     os.environ["OPENCV_FFMPEG_CAPTURE_OPTIONS"] = _RTSP_OPTIONS
     with _opened(job.settings.split_source()[1], log) as capture:
         clock = StreamClock(job.max_delay)
@@ -69,7 +69,7 @@ def live(
                 elif key_frames.frozen:
                     pixels()
             if key_frames.frozen or taken is None:
-                yield Trouble(FROZEN if key_frames.frozen else CONNECTING)
+                yield Fault(FROZEN if key_frames.frozen else CONNECTING)
             else:
                 yield Exposure(taken, lambda: shared_copy(pixels()))
 

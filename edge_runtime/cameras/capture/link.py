@@ -1,6 +1,6 @@
 """What the daemon and its capture process say to each other.
 
-The link is a packet socket. The daemon sends one `Job`, then a `Want` for each frame it needs.
+The link is a packet socket. The daemon sends one `CaptureJob`, then a `Grab` for each frame.
 Pixels travel in a memory file that rides on a message: the daemon maps it, and copies nothing.
 Times are `time.monotonic`.
 """
@@ -21,7 +21,7 @@ OPEN_TIMEOUT_S = 8.0
 STALL_S = 3.0
 CLOSE_S = 0.5
 """How long the process may take to release its camera."""
-_LONGEST = 2**17
+_PACKET_BYTES = 2**17
 
 
 class CaptureJob(Struct, tag=True):
@@ -30,7 +30,9 @@ class CaptureJob(Struct, tag=True):
     max_delay: float
 
 
-class Want(Struct, tag=True):
+class Grab(Struct, tag=True):
+    """Asks for a frame taken after this time."""
+
     after: float
     recipe: int = 0
 
@@ -40,17 +42,21 @@ class Select(Struct, tag=True):
 
 
 class Seen(Struct, tag=True):
+    """A free-running camera's frame. It has pixels only where it answers a `Grab`."""
+
     taken: float
     shape: tuple[int, ...] = ()
 
 
-class Trouble(Struct, tag=True):
+class Fault(Struct, tag=True):
     reason: str
     silent_for: float = STALL_S
     """The process counts as hung if it says nothing more for this long."""
 
 
 class Alive(Struct, tag=True):
+    """Announces a slow call. See `Fault.silent_for`."""
+
     silent_for: float
 
 
@@ -64,7 +70,7 @@ class Armed(Struct, tag=True):
 
 
 class Triggered(Struct, tag=True):
-    """A GenICam camera's frame: for the `Want` of that time, or with a number, for a sensor."""
+    """A GenICam camera's frame: for the `Grab` of that time, or with a number, for a sensor."""
 
     arrived: float
     shape: tuple[int, ...] = ()
@@ -73,7 +79,7 @@ class Triggered(Struct, tag=True):
     loss: str = ""
 
 
-Message = CaptureJob | Want | Select | Seen | Trouble | Alive | Armed | Triggered
+Message = CaptureJob | Grab | Select | Seen | Fault | Alive | Armed | Triggered
 _DECODER: msgpack.Decoder[Message] = msgpack.Decoder(Message)
 
 
@@ -103,7 +109,7 @@ def send(link: socket.socket, message: Message, shared: SharedPixels | None = No
 
 
 def receive(link: socket.socket) -> tuple[Message, Pixels | None]:
-    packet, files, _, _ = socket.recv_fds(link, _LONGEST, 1)
+    packet, files, _, _ = socket.recv_fds(link, _PACKET_BYTES, 1)
     if not packet:
         raise ConnectionResetError
     message = _DECODER.decode(packet)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from edge_runtime.cameras.capture import link
-from edge_runtime.cameras.capture.link import Message, Seen, SharedPixels, Trouble, Want
+from edge_runtime.cameras.capture.link import Fault, Grab, Message, Seen, SharedPixels
 from edge_runtime.errors import CameraError
 
 _CHECK_S = 1.0
@@ -39,7 +39,7 @@ def require_readable(path: str) -> None:
 
 
 def relay(
-    frames: Iterable[Exposure | BadFrame | Trouble],
+    frames: Iterable[Exposure | BadFrame | Fault],
     daemon: socket.socket,
     asked: queue.SimpleQueue[Message],
 ) -> None:
@@ -47,8 +47,8 @@ def relay(
     checked, bad_since = 0.0, None
     for frame in frames:
         while not asked.empty():
-            if isinstance(want := asked.get(), Want):
-                wanted.append(want.after)
+            if isinstance(grab := asked.get(), Grab):
+                wanted.append(grab.after)
         now = time.monotonic()
         if isinstance(frame, Exposure):
             is_wanted = any(after < frame.taken for after in wanted)
@@ -67,6 +67,6 @@ def relay(
         if isinstance(frame, BadFrame):
             bad_since = bad_since or now
             if now > bad_since + _CHECK_S:
-                link.send(daemon, Trouble(str(frame)))
-        elif isinstance(frame, Trouble):
+                link.send(daemon, Fault(str(frame)))
+        elif isinstance(frame, Fault):
             link.send(daemon, frame)

@@ -22,7 +22,7 @@ import numpy as np
 from edge_runtime.cameras.camera import CONNECTING, FROZEN
 from edge_runtime.cameras.capture import videodev as v4l2
 from edge_runtime.cameras.capture.clock import StreamClock
-from edge_runtime.cameras.capture.link import CaptureJob, SharedPixels, Trouble, shared_copy
+from edge_runtime.cameras.capture.link import CaptureJob, Fault, SharedPixels, shared_copy
 from edge_runtime.cameras.capture.raw import BAYER, SHORT, Layout, convert
 from edge_runtime.cameras.capture.relay import BadFrame, Exposure, require_readable
 from edge_runtime.cameras.freezing import fingerprint
@@ -165,7 +165,7 @@ class _Device:
         raise BadFrame("its frames are damaged; check the cable, or lower the resolution")
 
 
-def frames(job: CaptureJob) -> Generator[Exposure | BadFrame | Trouble, None, None]:
+def frames(job: CaptureJob) -> Generator[Exposure | BadFrame | Fault, None, None]:
     require_readable(path := job.settings.split_source()[1])
     file, device = None, None
     try:
@@ -186,9 +186,7 @@ def frames(job: CaptureJob) -> Generator[Exposure | BadFrame | Trouble, None, No
             os.close(file)
 
 
-def _frames(
-    device: _Device, job: CaptureJob
-) -> Generator[Exposure | BadFrame | Trouble, None, None]:
+def _frames(device: _Device, job: CaptureJob) -> Generator[Exposure | BadFrame | Fault, None, None]:
     clock = StreamClock(job.max_delay)
     recent: deque[bytes | int] = deque(maxlen=2 * _BUFFERS)
     """A stuck driver hands out each of its buffers again, in turn."""
@@ -197,7 +195,7 @@ def _frames(
         taken = clock.date(buffer.seconds + buffer.microseconds / 1e6, time.monotonic(), awaited)
         seen = fingerprint(data.tobytes()) if device.format in _JPEG else zlib.crc32(data.data)
         if taken is None:
-            yield Trouble(CONNECTING)
+            yield Fault(CONNECTING)
         elif buffer.flags & v4l2.FLAG_ERROR:
             yield BadFrame(SHORT)
         elif seen in recent and job.settings.frozen_check:

@@ -16,8 +16,8 @@ from edge_runtime.cameras.genicam.aravis import call
 from edge_runtime.cameras.genicam.pixel_formats import layout_of
 
 _INCOMPLETE = "the frame is incomplete; check the cable, or slow the camera's packets with GevSCPD"
-_SAMPLED_BYTES = 61
-"""Every so many are enough to tell two exposures apart."""
+_SAMPLE_STEP = 61
+"""One byte in this many is enough to tell two exposures apart."""
 
 
 def _enlarge_socket(port: int, size: int) -> None:
@@ -94,7 +94,7 @@ class Acquisition:
         )
         start, layout = address - memory.pixels.ctypes.data, self._layout
         data = memory.pixels[start : start + size.value]
-        checksum = zlib.crc32(data[::_SAMPLED_BYTES].tobytes())
+        checksum = zlib.crc32(data[::_SAMPLE_STEP].tobytes())
         if checksum == self._last_checksum and self._frozen_check:
             raise BadFrame(FROZEN)
         self._last_checksum = checksum

@@ -11,11 +11,11 @@ from edge_runtime.cameras.camera import CONNECTING, Frame, FrameCount, SensorFra
 from edge_runtime.cameras.capture.link import (
     Armed,
     CaptureJob,
+    Fault,
+    Grab,
     Message,
     Select,
     Triggered,
-    Trouble,
-    Want,
 )
 from edge_runtime.cameras.process import CaptureProcess
 from edge_runtime.errors import CameraError
@@ -36,7 +36,7 @@ class GenicamCamera:
         self.on_frame: Callable[[SensorFrame], None] = lambda _: None
         self._settings = settings
         self._name = f"genicam:{settings.split_source()[1]}"
-        self._trouble: str | None = CONNECTING
+        self._fault: str | None = CONNECTING
         self._selected = self._armed = 1
         self._count = FrameCount(0, 0)
         self._newest: Frame | None = None
@@ -50,7 +50,7 @@ class GenicamCamera:
 
     @property
     def fault(self) -> str | None:
-        reason = self._trouble or (None if self._is_set_for_selected() else _CHANGEOVER)
+        reason = self._fault or (None if self._is_armed_for(self._selected) else _CHANGEOVER)
         return reason and f"{self._name}: {reason}"
 
     @property
@@ -67,8 +67,7 @@ class GenicamCamera:
 
     def grab_for(self, recipe: int, after: float, deadline: float) -> Frame:
         if self._settings.trigger == "hardware":
-            features = self._settings.features_for
-            if (newest := self.preview()) and features(recipe) == features(self._armed):
+            if (newest := self.preview()) and self._is_armed_for(recipe):
                 return newest
             raise CameraError(
                 self.fault or f"{self._name}: run a part of this recipe past it first"
@@ -86,9 +85,8 @@ class GenicamCamera:
     def close(self) -> None:
         self._process.close()
 
-    def _is_set_for_selected(self) -> bool:
-        features = self._settings.features_for
-        return features(self._armed) == features(self._selected)
+    def _is_armed_for(self, recipe: int) -> bool:
+        return self._settings.features_for(recipe) == self._settings.features_for(self._armed)
 
     def _fire(self, recipe: int, deadline: float) -> Frame:
         with self._turn, self._changed:
@@ -97,10 +95,10 @@ class GenicamCamera:
             def answer() -> tuple[Triggered, Pixels | None] | None:
                 return self._answer if self._answer and self._answer[0].wanted == asked else None
 
-            if not self._trouble:
-                self._process.send(Want(asked, recipe))
-                self._changed.wait_for(lambda: self._trouble or answer(), deadline - asked)
-            reason = self._trouble or "no frame came within deadline_ms"
+            if not self._fault:
+                self._process.send(Grab(asked, recipe))
+                self._changed.wait_for(lambda: self._fault or answer(), deadline - asked)
+            reason = self._fault or "no frame came within deadline_ms"
             if found := answer():
                 if found[1] is not None:
                     return Frame(found[1])
@@ -109,13 +107,13 @@ class GenicamCamera:
 
     def _receive(self, message: Message, pixels: Pixels | None) -> None:
         with self._changed:
-            if isinstance(message, Trouble):
-                self._trouble, self._newest = message.reason, None
+            if isinstance(message, Fault):
+                self._fault, self._newest = message.reason, None
             elif isinstance(message, Armed):
                 if message.cause:
                     log.warning("%s: a new series of frames begins: %s", self._name, message.cause)
                 self._count = FrameCount(self._count.series + 1, message.number)
-                self._armed, self._trouble, self._newest = message.recipe, None, None
+                self._armed, self._fault, self._newest = message.recipe, None, None
             elif isinstance(message, Triggered):
                 self._answer = message, pixels
                 self._newest = self._newest if pixels is None else Frame(pixels)
@@ -123,7 +121,7 @@ class GenicamCamera:
         if isinstance(message, Triggered) and message.number:
             self._count = count = FrameCount(self._count.series, message.number)
             recipe, loss = self._selected, message.loss
-            if self._settings.features_for(recipe) != self._settings.features_for(self._armed):
+            if not self._is_armed_for(recipe):
                 pixels, loss = None, "it was taken during a changeover, with the old features"
             frame = None if pixels is None else Frame(pixels)
             self.on_frame(SensorFrame(count, message.arrived, recipe, frame, loss))

@@ -9,9 +9,12 @@ def _distance(earlier: int, later: int) -> int:
     return later - earlier + _LAST_16_BIT * wrapped
 
 
-def first_id(one: int, other: int) -> int:
-    """Of the next acquisition, from the two before. Some cameras count on, and some start again."""
-    return other + (one != other)
+def first_id(earlier: int, later: int) -> int:
+    """The next acquisition's first frame id, from those of the last two.
+
+    Some cameras count on across acquisitions, and some start again.
+    """
+    return later if earlier == later else later + 1
 
 
 class FrameCounter:

@@ -10,10 +10,10 @@ from edge_runtime.cameras.capture import link
 from edge_runtime.cameras.capture.link import (
     Alive,
     Armed,
+    Grab,
     Message,
     Select,
     Triggered,
-    Want,
 )
 from edge_runtime.cameras.genicam.acquisition import Received
 from edge_runtime.cameras.genicam.counter import FrameCounter, first_id
@@ -26,7 +26,7 @@ _SLOWEST_CALL_S = 15.0
 _CHECK_S = 0.25
 _POLL_S = 0.02
 _TEST_FRAMES = 6
-_TEST_PATIENCE_S = 1.0, 10.0
+_TEST_TIMEOUT_S = 1.0, 10.0
 _SOFTWARE_BUFFERS, _HARDWARE_BUFFERS = 2, 8
 _SKIPPED = "the camera took this frame, but it never came"
 
@@ -40,7 +40,7 @@ class Server:
         self._asked = asked
         self._allowed = settings.deadline_ms / 1000
         self._selected: int | None = None
-        self._want: Want | None = None
+        self._grab: Grab | None = None
         self._checked = 0.0
 
     def serve(self) -> NoReturn:
@@ -52,24 +52,24 @@ class Server:
             device.take_over()
             is_tested = False
             while True:
-                recipe = self._want.recipe if self._want else self._selected
+                recipe = self._next_recipe()
                 self._expect_silence()
                 device.set_features(self._settings.features_for(recipe))
                 if self._settings.trigger == "hardware":
-                    self._pass_on_frames(device, recipe, self._test(device, recipe))
+                    self._pass_on_frames(device, recipe, self._test_frames(device, recipe))
                 else:
                     if not is_tested:
-                        self._test(device, recipe)
+                        self._test_frames(device, recipe)
                     is_tested = True
-                    self._answer_wants(device, recipe)
+                    self._answer_grabs(device, recipe)
 
     def _listen(self, timeout: float | None) -> None:
         with contextlib.suppress(queue.Empty):
             message = self._asked.get(timeout=timeout)
             if isinstance(message, Select):
                 self._selected = message.recipe
-            elif isinstance(message, Want):
-                self._want = message
+            elif isinstance(message, Grab):
+                self._grab = message
 
     def _expect_silence(self, longer: float = 0) -> None:
         link.send(self._daemon, Alive(_SLOWEST_CALL_S + longer))
@@ -82,23 +82,28 @@ class Server:
 
     def _set_trigger(self, device: Device, recipe: int, source: str) -> None:
         device.set_trigger(source)
-        if source != "Software":  # That has put back the rising edge.
+        if source != "Software":  # `set_trigger` resets features such as TriggerActivation.
             features = self._settings.features_for(recipe).items()
             device.set_features({key: one for key, one in features if key.startswith("Trigger")})
 
-    def _suits(self, recipe: int, other: int | None) -> bool:
+    def _next_recipe(self) -> int:
+        """A waiting `Grab` goes before the line's selection."""
+        return self._grab.recipe if self._grab else self._selected or 0
+
+    def _has_same_features(self, recipe: int, other: int | None) -> bool:
         return self._settings.features_for(recipe) == self._settings.features_for(other or 0)
 
-    def _test(self, device: Device, recipe: int) -> int:
+    def _test_frames(self, device: Device, recipe: int) -> int:
         """Proves that whole frames get through. Gives the first id of the next acquisition."""
         self._set_trigger(device, recipe, "Software")
-        patience = sorted((self._allowed, *_TEST_PATIENCE_S))[1]
+        shortest, longest = _TEST_TIMEOUT_S
+        timeout = min(max(self._allowed, shortest), longest)
         earlier = None
         for _ in range(_TEST_FRAMES):
-            self._expect_silence(patience)
+            self._expect_silence(timeout)
             with device.acquiring(1, frozen_check=False) as acquisition:
                 device.fire()
-                received = acquisition.receive(patience)
+                received = acquisition.receive(timeout)
             frame_id = received.frame_id if received and received.shared else None
             if frame_id is None and (problem := device.packet_problem()):
                 raise CameraError(problem)
@@ -110,20 +115,20 @@ class Server:
             "and the cable, and that the exposure is shorter than deadline_ms"
         )
 
-    def _answer_wants(self, device: Device, recipe: int) -> None:
+    def _answer_grabs(self, device: Device, recipe: int) -> None:
         """Until other features are needed, or it is in doubt which trigger a frame is for."""
         self._set_trigger(device, recipe, "Software")
         counter = None
         with device.acquiring(_SOFTWARE_BUFFERS, self._settings.frozen_check) as acquisition:
             link.send(self._daemon, Armed(recipe))
-            while self._suits(recipe, self._want.recipe if self._want else self._selected):
+            while self._has_same_features(recipe, self._next_recipe()):
                 if acquisition.receive(0):
                     raise CameraError("it takes pictures unasked; check its trigger features")
-                want, self._want = self._want, None
-                if want is None:
+                grab, self._grab = self._grab, None
+                if grab is None:
                     self._check(device)
                     self._listen(_CHECK_S)
-                elif time.monotonic() < want.after + self._allowed:
+                elif time.monotonic() < grab.after + self._allowed:
                     self._expect_silence(self._allowed)
                     device.fire()
                     if (received := acquisition.receive(self._allowed)) is None:
@@ -133,7 +138,7 @@ class Server:
                         counter = FrameCounter(received.frame_id)
                     if counter and counter.advance(received.frame_id) != 0:
                         return
-                    self._hand_over(received, wanted=want.after)
+                    self._hand_over(received, wanted=grab.after)
 
     def _pass_on_frames(self, device: Device, recipe: int, next_id: int) -> None:
         """Until other features are needed."""
@@ -142,7 +147,7 @@ class Server:
         missed = self._missed_pulses(device)
         with device.acquiring(_HARDWARE_BUFFERS, self._settings.frozen_check) as acquisition:
             link.send(self._daemon, Armed(recipe, counter.number))
-            while self._suits(recipe, self._selected):
+            while self._has_same_features(recipe, self._selected):
                 if received := acquisition.receive(_POLL_S):
                     before, missed = missed, self._missed_pulses(device)
                     is_after_pause = received.arrived > last + self._allowed / 2
