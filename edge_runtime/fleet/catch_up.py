@@ -49,7 +49,7 @@ class CatchUp:
             peer.silences = 0
             peer.asked_for_lost |= RecordKind.ADDS in covers
         elif pull.unanswered or peer.gone:
-            self.sources.rest(peer, True, now)
+            self.sources.back_off(peer, now, silent=True)
         else:
             return [(peer, request) for request in requests]
         self.abandon()
@@ -60,7 +60,7 @@ class CatchUp:
         if running is None or running.peer is not peer or not running.pull.awaits(reply.number):
             return
         if isinstance(reply, Busy):
-            self.sources.rest(peer, False, now)
+            self.sources.back_off(peer, now, silent=False)
             self.abandon()
         else:
             running.pull.hear(reply, now)

@@ -71,7 +71,7 @@ class Envelope:
             plain = b""
         if protocol != PROTOCOL:
             reason = DropReason.NEWER_PROTOCOL if protocol > PROTOCOL else DropReason.OLDER_PROTOCOL
-            sender = _sender_of(plain) or "it"
+            sender = _sender_of(plain)
             raise Dropped(
                 reason, f"{sender} speaks protocol {protocol}; this box speaks {PROTOCOL}"
             )

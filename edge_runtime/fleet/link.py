@@ -42,16 +42,20 @@ class Will(NamedTuple):
     retain: bool = False
 
 
+def _ignore(*_: object) -> None:
+    return
+
+
 class Plan(NamedTuple):
     """What one connection is for. Its callbacks come from the link's threads, and must be quick."""
 
     name: bytes
     """Random: two clients with one id would evict each other."""
-    topics: Sequence[str]
-    will: Will | None
-    on_up: Callable[["Connection"], None]
-    on_message: Callable[[str, bytes], None]
-    on_down: Callable[[], None]
+    topics: Sequence[str] = ()
+    will: Will | None = None
+    on_up: Callable[["Connection"], None] = _ignore
+    on_message: Callable[[str, bytes], None] = _ignore
+    on_down: Callable[[], None] = _ignore
     on_acknowledged: Callable[[], None] | None = None
     """With it, messages go at QoS 1, and the caller must bound those that are on their way."""
 

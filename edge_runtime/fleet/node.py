@@ -39,7 +39,7 @@ _MOST_QUEUED_BYTES = 8 << 20
 """Half of what a peer buffers. Peers pull what is not pushed."""
 _GATHER_S = 5.0
 """The longest that fetched records wait for their group to fill."""
-_CHOKED_RETRY_S = 0.02
+_NO_ROOM_RETRY_S = 0.02
 _MOST_NAMES = 1000
 
 
@@ -132,7 +132,7 @@ class Node:
             return now
         due = min(intake.due for intake in self.intakes)
         if channel := self.channel:
-            due = min(due, self.catch_up.due, channel.roster.expire(now), self._speak(channel, now))
+            due = min(due, self.catch_up.due, channel.roster.expire(now), self._send(channel, now))
         return due
 
     def _pull(self) -> None:
@@ -140,7 +140,7 @@ class Node:
             for peer, request in self.catch_up.requests(self._clock()):
                 self.channel.send(request, peer)
 
-    def _speak(self, channel: Channel, now: float) -> float:
+    def _send(self, channel: Channel, now: float) -> float:
         while self._unpushed and channel.wire.has_room:
             packed, used = messages.pack_records(self._unpushed)
             channel.send(Push(packed))
@@ -148,7 +148,7 @@ class Node:
                 self._unpushed_bytes -= size_of(self._unpushed.popleft())
         if self._unpushed:
             # A hello now would make peers pull what is about to be pushed.
-            return now + _CHOKED_RETRY_S
+            return now + _NO_ROOM_RETRY_S
         is_pulling, sync_set = self.catch_up.peer is not None, self.sync_set
         hello = Hello(
             self._name, sync_set.summary, is_pulling, bool(self.refusal), sync_set.store.waiting()

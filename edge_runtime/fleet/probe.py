@@ -11,10 +11,6 @@ from edge_runtime.fleet.messages import MAX_BYTES
 from edge_runtime.settings.mqtt import MqttSettings
 
 
-def _ignore(*_: object) -> None:
-    return
-
-
 def _opened(settings: MqttSettings, plan: Plan) -> Connection:
     connection = Connection(settings, tls_context(settings), plan)
     if not connection.open():
@@ -22,12 +18,11 @@ def _opened(settings: MqttSettings, plan: Plan) -> Connection:
     return connection
 
 
-def try_broker(settings: MqttSettings, patience_s: float = 5.0) -> str:
+def try_broker(settings: MqttSettings, timeout_s: float = 5.0) -> str:
     """A sentence on what works. Raises EdgeRuntimeError with what is wrong, and the fix."""
     broker = settings.broker
     if not settings.syncs:
-        nothing = Plan(os.urandom(SESSION_BYTES), (), None, _ignore, _ignore, _ignore)
-        _opened(settings, nothing).close()
+        _opened(settings, Plan(os.urandom(SESSION_BYTES))).close()
         return f"{broker} takes this box's connection; it is in no fleet"
     envelope = Envelope(read_key(settings.key_file), settings.fleet)
     session = os.urandom(SESSION_BYTES)
@@ -36,8 +31,6 @@ def try_broker(settings: MqttSettings, patience_s: float = 5.0) -> str:
     plan = Plan(
         session,
         [envelope.topic(), topic],
-        None,
-        on_up=_ignore,
         on_message=lambda heard, _: echoes.put(True) if heard == topic else None,
         on_down=lambda: echoes.put(False),
     )
@@ -50,7 +43,7 @@ def try_broker(settings: MqttSettings, patience_s: float = 5.0) -> str:
         for size, advice in trials.items():
             connection.publish(topic, bytes(size))
             try:
-                is_echoed = echoes.get(timeout=patience_s)
+                is_echoed = echoes.get(timeout=timeout_s)
             except queue.Empty:
                 is_echoed = False
             if not is_echoed:

@@ -19,8 +19,8 @@ from edge_runtime.fleet.messages import (
 )
 
 _IN_FLIGHT = 4
-_FIRST_PATIENCE_S = 1.0
-_LONGEST_PATIENCE_S = 16.0
+_FIRST_TIMEOUT_S = 1.0
+_LONGEST_TIMEOUT_S = 16.0
 _TRIES = 3
 
 
@@ -36,14 +36,14 @@ class Pull:
     ) -> None:
         self.kinds = list(kinds)
         """Those still to do. The first is being done."""
-        self.due = now + _FIRST_PATIENCE_S
+        self.due = now + _FIRST_TIMEOUT_S
         self._indexes = indexes
         self._lacks = lacks
         self._numbers = numbers
         self._prefixes = [""]
         self._wanted = list(lost)
         self._asked: dict[int, PeerRequest] = {}
-        self._patience = _FIRST_PATIENCE_S
+        self._timeout = _FIRST_TIMEOUT_S
         self._silences = 0
 
     @property
@@ -56,10 +56,10 @@ class Pull:
     def requests(self, now: float) -> list[PeerRequest]:
         """What to send now."""
         if now >= self.due:
-            # Patience never shrinks within a pass: on a slow link, repeats would choke it.
+            # The timeout never shrinks within a pass: on a slow link, repeats would choke it.
             self._silences += 1
-            self._patience = min(2 * self._patience, _LONGEST_PATIENCE_S)
-            self.due = now + self._patience
+            self._timeout = min(2 * self._timeout, _LONGEST_TIMEOUT_S)
+            self.due = now + self._timeout
             return [] if self.unanswered else list(self._asked.values())
         if not (self._asked or self._wanted or self._prefixes):
             self.next_kind()
@@ -67,7 +67,7 @@ class Pull:
         while self.kinds and len(self._asked) < _IN_FLIGHT and (request := self._next_request()):
             self._asked[request.number] = request
             fresh.append(request)
-            self.due = now + self._patience
+            self.due = now + self._timeout
         return fresh
 
     def next_kind(self) -> None:
@@ -76,7 +76,7 @@ class Pull:
 
     def hear(self, reply: Compared | Fetched, now: float) -> None:
         request = self._asked.pop(reply.number)
-        self._silences, self.due = 0, now + self._patience
+        self._silences, self.due = 0, now + self._timeout
         if isinstance(request, Fetch) and isinstance(reply, Fetched):
             self._wanted += request.ids[max(reply.covered, 1) :]
         elif isinstance(request, Compare) and isinstance(reply, Compared):

@@ -50,7 +50,7 @@ class Peer:
     heard: float
     hello: Hello | None = None
     gone: bool = False
-    rests_until: float = 0.0
+    retry_at: float = 0.0
     """It was busy or silent, and is not pulled from before this."""
     silences: int = 0
     asked_for_lost: bool = False

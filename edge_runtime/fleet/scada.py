@@ -22,7 +22,7 @@ from edge_runtime.station.station import Station
 
 log = logging.getLogger(__name__)
 
-_LOOK_S = 1.0
+_POLL_S = 1.0
 _HEARTBEAT_S = 60.0
 _UNACKNOWLEDGED = 64
 _READ_AT_ONCE = 500
@@ -46,7 +46,7 @@ class Scada:
         """Each message's number on the connection, and its result's key."""
         self._not_before = 0.0
         self._was_down = False
-        self._told: tuple[object, float] = None, 0.0
+        self._last_health: tuple[object, float] = None, 0.0
         self._failure = ""
         self._results_due, self._health_due = threading.Event(), threading.Event()
         self._is_closing = False
@@ -57,16 +57,16 @@ class Scada:
                 ("scada health", (self._send_health, self._health_due)),
             )
         ]
-        station.line.listeners.append(self._wake)
+        station.line.listeners.append(self._wake_results)
         station.health.reporters["scada"] = self._report
         for thread in self._threads:
             thread.start()
         self._link.start()
 
     def close(self) -> None:
-        self._station.line.listeners.remove(self._wake)
+        self._station.line.listeners.remove(self._wake_results)
         self._is_closing = True
-        self._on_up()
+        self._wake_all()
         for thread in self._threads:
             thread.join()
         deadline = self._clock.monotonic() + _CLOSING_S
@@ -75,10 +75,10 @@ class Scada:
             self._note_acknowledged()
         self._link.close()
 
-    def _wake(self, *_: object) -> None:
+    def _wake_results(self, *_: object) -> None:
         self._results_due.set()
 
-    def _on_up(self, *_: object) -> None:
+    def _wake_all(self, *_: object) -> None:
         self._results_due.set()
         self._health_due.set()
 
@@ -86,7 +86,13 @@ class Scada:
         self._was_down = self._was_down or bool(self._link.fault)
         offline = self._json({"online": False, "ready": False})
         will = Will(f"{self._topic}/health", offline, retain=True)
-        return Plan(os.urandom(16), (), will, self._on_up, self._wake, self._wake, self._wake)
+        return Plan(
+            os.urandom(16),
+            will=will,
+            on_up=self._wake_all,
+            on_down=self._wake_results,
+            on_acknowledged=self._wake_results,
+        )
 
     def _report(self) -> dict[str, Any]:
         fault = self._link.fault or self._failure
@@ -98,7 +104,7 @@ class Scada:
     def _repeat(self, send: Callable[[Connection], None], due: threading.Event) -> None:
         is_last = False
         while not is_last:
-            due.wait(_LOOK_S)
+            due.wait(_POLL_S)
             due.clear()
             is_last = self._is_closing
             if (connection := self._link.connection) and connection.is_up:
@@ -144,9 +150,9 @@ class Scada:
         station, now = self._station, self._clock.monotonic()
         state, problems = station.line.state(), station.health.status().problems
         # A sensor's frame number changes with every part, and is no news.
-        news, (told, when) = (connection, state._replace(frame=0), problems), self._told
+        news, (told, when) = (connection, state._replace(frame=0), problems), self._last_health
         if news != told or now > when + _HEARTBEAT_S:
-            self._told = news, now
+            self._last_health = news, now
             health = {"online": True, **state._asdict(), "when": self._clock.wall()}
             health |= {"counts": station.production.counts.by_verdict, "problems": problems}
             connection.publish(f"{self._topic}/health", self._json(health), retain=True)

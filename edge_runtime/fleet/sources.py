@@ -8,6 +8,7 @@ box does, is it pulled from as it is.
 import math
 import random
 from collections.abc import Callable
+from typing import NamedTuple
 
 from edge_runtime.fleet.messages import MOST_FETCHED, Fetch, Hello, PeerRequest
 from edge_runtime.fleet.roster import Peer
@@ -17,9 +18,17 @@ _SETTLE_S = 0.05
 """Time for a push that a hello overtook."""
 _SPREAD_S_PER_PEER = 0.02
 _LIGHTER_S = 30.0
-_LONGEST_REST_S = 60.0
+_LONGEST_BACKOFF_S = 60.0
 _MOST_SERVED = 4
 _SERVED_FOR_S = 1.0
+
+
+class _Candidate(NamedTuple):
+    hello: Hello
+    soon: float
+    """When to pull from it, if it is at least as heavy as this box."""
+    late: float
+    """When, if it is lighter."""
 
 
 class Sources:
@@ -28,16 +37,15 @@ class Sources:
         """Before this, `choose` finds nobody."""
         self._sync_set = sync_set
         self._rng = rng
-        self._candidates: dict[Peer, tuple[Hello, float, float]] = {}
-        """Each with its hello, and when it is due if it is at least as heavy, and if lighter."""
+        self._candidates: dict[Peer, _Candidate] = {}
         self._served: dict[Peer, float] = {}
 
     def offer(self, peer: Peer, hello: Hello, fleet_size: int, now: float) -> None:
         soon = now + _SETTLE_S + self._rng.uniform(0, _SPREAD_S_PER_PEER * fleet_size)
         late = now + _LIGHTER_S * self._rng.uniform(1, 2)
         if before := self._candidates.get(peer):
-            soon, late = min(soon, before[1]), late if hello.catching_up else before[2]
-        self._candidates[peer] = hello, soon, late
+            soon, late = min(soon, before.soon), late if hello.catching_up else before.late
+        self._candidates[peer] = _Candidate(hello, soon, late)
         self.due = min(self.due, soon)
 
     def choose(self, has_more: Callable[[Peer], bool], now: float) -> Peer | None:
@@ -50,7 +58,7 @@ class Sources:
                 del self._candidates[peer]
                 continue
             may_heal = not peer.asked_for_lost and self._sync_set.store.lost()
-            at = max(soon if hello.summary.weight >= weight or may_heal else late, peer.rests_until)
+            at = max(soon if hello.summary.weight >= weight or may_heal else late, peer.retry_at)
             self.due = min(self.due, at)
             if at <= now:
                 ready.append((hello.summary.weight, peer))
@@ -58,11 +66,11 @@ class Sources:
         drawn = self._rng.sample(ready, min(len(ready), 2))
         return max(drawn, key=lambda entry: entry[0])[1] if drawn else None
 
-    def rest(self, peer: Peer, silent: bool, now: float) -> None:
+    def back_off(self, peer: Peer, now: float, silent: bool) -> None:
         """After a pull that failed: the peer was busy, or it did not answer."""
         peer.silences = peer.silences + 1 if silent else 0
-        rest = min(2 ** min(peer.silences, 8), _LONGEST_REST_S)
-        peer.rests_until = now + rest * self._rng.uniform(0.5, 1.5)
+        delay = min(2 ** min(peer.silences, 8), _LONGEST_BACKOFF_S)
+        peer.retry_at = now + delay * self._rng.uniform(0.5, 1.5)
 
     def may_serve(self, peer: Peer, request: PeerRequest, now: float) -> bool:
         """Only a few large transfers at a time, so that a large change spreads as a tree."""

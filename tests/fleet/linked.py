@@ -8,6 +8,7 @@ import msgspec
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
+from edge_runtime.api import Sensor
 from edge_runtime.fleet.service import serve
 from edge_runtime.settings.mqtt import MqttSettings
 from tests.boxes import until
@@ -22,6 +23,11 @@ def mqtt(table):
 def linked(folder, table, **settings):
     with opened(folder, mqtt=mqtt(table), **settings) as station, serve(station):
         yield station
+
+
+def status(box):
+    with Sensor(config=box.settings, read_only=True) as sensor:
+        return sensor.status()
 
 
 def fleet_of(station):

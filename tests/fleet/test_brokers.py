@@ -15,6 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from edge_runtime.daemon.running import running
 from edge_runtime.errors import EdgeRuntimeError
 from edge_runtime.fleet import local_broker as local
+from edge_runtime.fleet import report
 from edge_runtime.fleet.probe import try_broker
 from edge_runtime.settings.loading import parse_settings
 from tests.boxes import until
@@ -115,7 +116,7 @@ def test_boxes_sync_under_the_manuals_rules(plant, tmp_path):
 )
 def test_what_is_wrong_is_said(plant, changes, cause):
     with pytest.raises(EdgeRuntimeError, match=cause):
-        try_broker(mqtt(table(plant, **changes)), patience_s=2)
+        try_broker(mqtt(table(plant, **changes)), timeout_s=0.5)
 
 
 def test_a_wrong_scheme_or_port_is_said(plant, broker):
@@ -128,7 +129,8 @@ def test_a_wrong_scheme_or_port_is_said(plant, broker):
             try_broker(mqtt(wrong))
 
 
-def test_status_shows_access_rules_that_silence_a_box(plant, tmp_path):
+def test_status_shows_access_rules_that_silence_a_box(plant, tmp_path, monkeypatch):
+    monkeypatch.setattr(report, "_ECHO_S", 0.5)
     with linked(tmp_path / "a", table(plant, "scada")) as a:
         until(lambda: "access rules" in "".join(a.health.status().problems))
 

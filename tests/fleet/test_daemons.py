@@ -6,13 +6,8 @@ from contextlib import closing
 
 from edge_runtime.api import Sensor
 from tests.boxes import until
-from tests.fleet.linked import Cable, onlooker
+from tests.fleet.linked import Cable, onlooker, status
 from tests.stations import teach
-
-
-def status(box):
-    with Sensor(config=box.settings, read_only=True) as sensor:
-        return sensor.status()
 
 
 def agree(*boxes):

@@ -1,13 +1,8 @@
-from edge_runtime.api import Sensor
 from edge_runtime.vision.spec import specs
 from tests.boxes import until
+from tests.fleet.linked import status
 
 PRECISE = specs()["precise"]
-
-
-def status(box):
-    with Sensor(config=box.settings, read_only=True) as sensor:
-        return sensor.status()
 
 
 def test_a_box_without_the_model_keeps_its_records_and_runs_them_once_it_has_it(

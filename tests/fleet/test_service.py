@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from paho.mqtt.client import Client
 
 from edge_runtime.errors import UsageError
-from edge_runtime.fleet import service
+from edge_runtime.fleet import intake, service
 from edge_runtime.fleet.envelope import Envelope
 from edge_runtime.fleet.key import new_key, read_key
 from edge_runtime.inspection.results import ErrorCode, Verdict
@@ -182,7 +182,8 @@ def test_the_password_does_not_leave_the_box_in_clear(tmp_path, monkeypatch, tab
     assert ("it tried to connect" if connects else "use mqtts://") in problem
 
 
-def test_the_quota_is_explained_on_both_sides_and_room_heals_it(link):
+def test_the_quota_is_explained_on_both_sides_and_room_heals_it(link, monkeypatch):
+    monkeypatch.setattr(intake, "RETRY_S", 0.2)
     with link("a") as a, link("small", store=StoreSettings(quota_mb=1)) as small:
         teach(a, "good", 300)
         batch = teach(a, "dent", 300).batch
