@@ -29,6 +29,6 @@ def copy_aravis(into: Path, machine: str) -> None:
     own = next(path for path in mapped if aravis.LIBRARY in path.name)
     wanted = [path for path in (own, *_needed_by(own)) if not _ON_EVERY_BOX.fullmatch(path.name)]
     into.mkdir()
-    # A library needs more than any one of those that it needs.
+    # ldd lists indirect needs too, so a library's list is longer than each of its needs' lists.
     for number, path in enumerate(sorted(wanted, key=lambda path: len(_needed_by(path)))):
         shutil.copyfile(path, into / f"{number:02}-{path.name}")

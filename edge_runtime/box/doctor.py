@@ -36,7 +36,7 @@ def _become_the_service() -> None:
     os.environ.update(HOME=user.pw_dir, XDG_CACHE_HOME=f"/var/cache/{instances.USER}")
 
 
-def _is_shut(folder: Path) -> bool:
+def _is_forbidden(folder: Path) -> bool:
     return folder.exists() and not os.access(folder, os.X_OK)
 
 
@@ -47,7 +47,7 @@ def _failure(error: EdgeRuntimeError | OSError) -> Diagnosis:
 
 def examine(settings: Settings, list_cameras: bool = False) -> Iterator[tuple[str, Diagnosis]]:
     """Each diagnosis with its check's name. Under sudo, the process becomes the service's user."""
-    if settings.data == SERVICE_DATA and settings.file is None and _is_shut(SERVICE_DATA):
+    if settings.data == SERVICE_DATA and settings.file is None and _is_forbidden(SERVICE_DATA):
         raise EdgeRuntimeError("only root may check the service; run the command with sudo")
     instance = next((one for one in instances.installed() if one.config == settings.file), None)
     if instance and os.geteuid() == 0 and in_a_release():

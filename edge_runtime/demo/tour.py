@@ -160,9 +160,9 @@ class Tour:
             if after != before:
                 raise EdgeRuntimeError(f"the memory changed: checksum {before} became {after}")
             new = self._material.new
-            seen = [plc.trigger() for _ in (*self._parts, *new.taught, *new.shown)][
-                -len(new.shown) :
-            ]
+            for _ in (*self._parts, *new.taught):  # The belt has started again.
+                plc.trigger()
+            seen = [plc.trigger() for _ in new.shown]
         recognised = _named(seen, new.label)
         self._say(
             f"  It remembers: the same MemoryChecksum, {after}, and {new.label} is recognised "

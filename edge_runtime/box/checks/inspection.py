@@ -17,7 +17,7 @@ from edge_runtime.vision.model import obtain
 from edge_runtime.web.exposure import ADVICE, exposure_of
 
 _CONNECT_S = 20
-_LOOK_SIZE = 224
+_PREVIEW_SIZE = 224
 _SHARES = ("nfs", "nfs4", "cifs", "smb3", "fuse.sshfs")
 
 
@@ -73,8 +73,8 @@ def cameras(box: Box) -> Iterator[Diagnosis]:
 def _try_camera(box: Box, name: str) -> Iterator[Diagnosis]:
     settings = box.settings.camera
     with closing(open_camera(settings)) as opened:
-        patience = time.monotonic() + _CONNECT_S
-        while (opened.fault or "").endswith(CONNECTING) and time.monotonic() < patience:
+        deadline = time.monotonic() + _CONNECT_S
+        while (opened.fault or "").endswith(CONNECTING) and time.monotonic() < deadline:
             time.sleep(0.05)
         if fault := opened.fault:
             yield Diagnosis("fail", fault)
@@ -92,7 +92,7 @@ def _try_camera(box: Box, name: str) -> Iterator[Diagnosis]:
         asked = time.monotonic()
         frame = opened.grab(asked, asked + settings.deadline_ms / 1000)
         waited = 1000 * (time.monotonic() - asked)
-    picture = prepare(frame.image, _LOOK_SIZE, None)
+    picture = prepare(frame.image, _PREVIEW_SIZE, None)
     yield Diagnosis(
         "ok", f"{name} gave {picture.width} x {picture.height} pixels in {waited:.0f} ms"
     )
