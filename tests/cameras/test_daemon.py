@@ -7,6 +7,7 @@ from functools import partial
 
 import cv2
 
+from edge_runtime import Sensor
 from edge_runtime.cameras.drawing import draw
 from edge_runtime.inspection.results import ErrorCode, Verdict
 from edge_runtime.plc.client import SimulatedPlc
@@ -62,9 +63,10 @@ def test_no_stale_result_no_pass_and_no_restart(make_box, parts, tmp_path):
         box = make_box(camera={"source": server.url, "deadline_ms": DEADLINE_MS})
         # The stream is smaller and more compressed than the taught pictures.
         box.run("recipe", "set", "1", "--defects", "off", "--strictness", "0")
-        box.run("learn", parts / "train")
-        for part in SCENES:
-            box.run("class", part, "--verdict", "pass")
+        with Sensor(config=box.settings) as sensor:
+            sensor.learn(parts / "train")
+            for part in SCENES:
+                sensor.set_class(part, verdict="pass")
         box.start()
 
         def says(words):
@@ -87,4 +89,3 @@ def test_no_stale_result_no_pass_and_no_restart(make_box, parts, tmp_path):
         shown = json.dumps(box.json("status")) + box.run("doctor", expect=None).stdout
     assert belt.verdicts["pass"] >= 4 * len(SCENES)
     assert "s3cr3t" not in shown + box.log.read_text()
-    print(dict(belt.verdicts))

@@ -92,9 +92,9 @@ def server():
         server.shutdown()
 
 
-def connect(server, path, password=PASSWORD):
+def connect(server, path, password=PASSWORD, deadline_ms=3000):
     url = f"http://line:{password}@127.0.0.1:{server.server_port}/{path}?token=t0k3n"
-    return opened(url, max_delay_ms=120, deadline_ms=3000)
+    return opened(url, max_delay_ms=120, deadline_ms=deadline_ms)
 
 
 def assert_fresh(camera, server):
@@ -161,7 +161,7 @@ def test_a_refused_login_is_not_tried_again_soon(server):
 
 
 def test_a_stall_shows_with_no_trigger(server):
-    with connect(server, "snapshot") as camera:
+    with connect(server, "snapshot", deadline_ms=800) as camera:
         until(lambda: not camera.fault)
         server.moving.clear()
         until(lambda: "no picture came in time" in (camera.fault or ""))

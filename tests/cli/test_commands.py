@@ -6,7 +6,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from edge_runtime.cli.main import edge_runtime
 from tests.boxes import COMMAND
 from tests.needs import real_images
 
@@ -110,7 +112,7 @@ def test_every_command_has_help():
     names = [line.split()[0] for line in listing.stdout.split("Commands:")[1].strip().splitlines()]
     assert {"demo", "run", "learn", "doctor"} <= set(names)
     for name in names:
-        subprocess.run([*COMMAND, name, "--help"], capture_output=True, check=True)
+        assert CliRunner().invoke(edge_runtime, [name, "--help"]).exit_code == 0, name
 
 
 def test_steel_is_named_at_least_98_percent(make_box):

@@ -12,17 +12,25 @@ from edge_runtime.cli.evaluation.summary import percent
 from edge_runtime.station.evaluation.scores import upper_bound
 from edge_runtime.station.state import snapshots
 from tests import stations
+from tests.boxes import Box
 from tests.needs import program
 
 HOSTILE = '<img src=x onerror="alert(1)"> $\\frac$ & ナット'
 
 
-@pytest.fixture
-def box(make_box, parts):
-    box = make_box()
+@pytest.fixture(scope="module")
+def taught(tmp_path_factory, parts):
+    box = Box(tmp_path_factory.mktemp("taught") / "box")
     with Sensor(config=box.settings) as sensor:
         sensor.learn(parts / "train")
         sensor.set_class("nut", verdict="pass")
+    return box
+
+
+@pytest.fixture
+def box(make_box, taught):
+    box = make_box()
+    shutil.copytree(taught.data, box.data)
     return box
 
 

@@ -18,6 +18,9 @@ from edge_runtime.station.access.identity import own_identity
 from edge_runtime.station.station import Station
 from tests.boxes import until
 
+_EXAMPLES = {}
+"""By part and crop, so that each is embedded once. Every rig runs the default model."""
+
 
 class HeldCamera:
     simulated = False
@@ -59,10 +62,11 @@ class Rig(ExitStack):
         return SimulatedPlc(self.endpoint, **options)
 
     def learn(self, part, product="default", crop=None, **rule):
-        sampler = self.station.sampler()
-        seen = (sampler.observe(draw(part, n), Recipe(0, product, region=crop)) for n in range(12))
-        examples = [(part, observation.samples[0]) for observation, _ in seen]
-        self.station.teaching.teach(product, examples, "tester")
+        if (part, crop) not in _EXAMPLES:
+            sampler, recipe = self.station.sampler(), Recipe(0, product, region=crop)
+            seen = (sampler.observe(draw(part, n), recipe) for n in range(12))
+            _EXAMPLES[part, crop] = [(part, observation.samples[0]) for observation, _ in seen]
+        self.station.teaching.teach(product, _EXAMPLES[part, crop], "tester")
         self.station.recipes.set_class(part, "tester", product=product, **rule)
 
     def classes(self):
