@@ -37,7 +37,12 @@ model.add_command(compare)
 @model.command()
 @_name_option
 @click.option("--output", "-o", type=Path, metavar="PATH", default=".", help="A file or a folder.")
-@click.option("--weights", type=_existing, help="A folder with model.safetensors: no download.")
+@click.option(
+    "--weights",
+    type=_existing,
+    multiple=True,
+    help="A folder with model.safetensors: no download. For precise, DINOv2's, then MobileNet's.",
+)
 @click.option("--calibrate", type=_existing, help="Measure the ranges on this folder of images.")
 @click.option("--save-ranges", type=Path, metavar="FILE", help="Keep what --calibrate measured.")
 @common.json_option
@@ -46,7 +51,7 @@ def export(
     settings: Settings,
     name: str | None,
     output: Path,
-    weights: Path | None,
+    weights: tuple[Path, ...],
     calibrate: Path | None,
     save_ranges: Path | None,
     as_json: bool,

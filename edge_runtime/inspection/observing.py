@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from edge_runtime.inspection.cutting import Cut, Cuts, cut_places, finest_regions
+from edge_runtime.inspection.cutting import Cuts, cut_places, finest_regions
 from edge_runtime.inspection.geometry import WHOLE
 from edge_runtime.inspection.recipe import Place, Recipe
 from edge_runtime.inspection.samples import Observation, Sample, file_sources, source_of
 from edge_runtime.vision.embedder import Embedder
 from edge_runtime.vision.images import Image, Prepared, decode_for, square_of
 from edge_runtime.vision.patches import has_patches, patch_side, patch_size
-from edge_runtime.vision.pixels import Pixels, resize, to_bgr
+from edge_runtime.vision.pixels import Pixels, halved, resize, to_bgr
 from edge_runtime.vision.spec import Model
 
 
@@ -36,14 +36,16 @@ def cut_out(image: Image, recipe: Recipe, model: Model, detailed: bool = True) -
         regions.append((0, 0, size / side, size / side))
     frame = decode_for(image, size, regions)
     cuts = cut_places(frame, recipe)
-    squares = [square_of(frame._replace(pixels=cut.pixels), size, None) for cut in cuts.places]
     shape = recipe.locator or frame
-    for_patches = [
-        _for_patches(cut, model, shape.width / shape.height)
-        if checked and cut.place.defects
-        else None
-        for cut in cuts.places
-    ]
+    squares, for_patches = list[Prepared](), list[Pixels | None]()
+    for cut in cuts.places:
+        pixels, finer = cut.pixels, None
+        if checked and cut.place.defects:
+            width, height = _patch_size(cut.place, model, shape.width / shape.height)
+            pixels = halved(pixels, max(width, size), max(height, size))
+            finer = to_bgr(resize(pixels, width, height))
+        squares.append(square_of(frame._replace(pixels=pixels), size, None))
+        for_patches.append(finer)
     return Cutouts(recipe, squares, cuts, for_patches)
 
 
@@ -52,10 +54,9 @@ def _share(place: Place) -> float:
     return width * height
 
 
-def _for_patches(cut: Cut, model: Model, frame_aspect: float) -> Pixels:
-    _, _, width, height = cut.place.region or WHOLE
-    size = patch_size(model, width * height, frame_aspect * width / height)
-    return to_bgr(resize(cut.pixels, *size))
+def _patch_size(place: Place, model: Model, frame_aspect: float) -> tuple[int, int]:
+    _, _, width, height = place.region or WHOLE
+    return patch_size(model, width * height, frame_aspect * width / height)
 
 
 def samples_of(cutouts: Cutouts, embedder: Embedder) -> Iterator[Sample]:

@@ -5,7 +5,7 @@ most unlike each other, unless all of them fit. That choice depends on the pictu
 part which the box got wrong also keeps its worst patches.
 """
 
-import hashlib
+import zlib
 from collections.abc import Sequence
 
 import msgspec
@@ -13,19 +13,18 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from edge_runtime.memory.vectors import squares
+from edge_runtime.memory.vectors import distances, squares
 
 Codes = NDArray[np.int8]
 
-VERSION = 1
+VERSION = 2
 """Raise it with any change to how detail is computed. Detail of another version is not used."""
-MOST_STORED_BYTES = 36_600
-"""With its embedding and names, an example then takes under 40,000 bytes."""
-_OVERHEAD_BYTES = 100
+_STORED_PATCH_BYTES = 34_600
+"""With its embeddings and names, an example then takes under 40,000 bytes."""
 _MOST_SCALES, _MOST_CHANNELS = 4, 1024
 _MOST_WEIGHT = 2.5
-_FIRST_SCALE_WEIGHT = 2.7
-"""The finest scale keeps this many times as many patches as each other."""
+_FOLDED = 32
+"""To choose among patches, their channels are added up to this many. Distances survive that."""
 
 
 class Scale(Struct, frozen=True, array_like=True):
@@ -35,11 +34,13 @@ class Scale(Struct, frozen=True, array_like=True):
     columns: int
     """Of the grid. 0 where only some patches were kept, those most unlike the rest first."""
     content: bytes
+    is_normed: bool = False
+    """The network brought every patch to one length, as a transformer does."""
 
     @classmethod
-    def of(cls, grid: Codes) -> "Scale":
+    def of(cls, grid: Codes, is_normed: bool = False) -> "Scale":
         """From rows x columns x channels."""
-        return cls(grid.shape[2], grid.shape[1], grid.tobytes())
+        return cls(grid.shape[2], grid.shape[1], grid.tobytes(), is_normed)
 
     @property
     def patches(self) -> Codes:
@@ -91,8 +92,8 @@ def thinned(content: bytes, spots: Sequence[tuple[float, float]] = ()) -> bytes:
     detail = decoded(content)
     if detail is None or not detail.scales[0].columns:
         return content
-    room = MOST_STORED_BYTES - _OVERHEAD_BYTES - len(detail.embedding)
-    weights = [_FIRST_SCALE_WEIGHT, *[1.0] * (len(detail.scales) - 1)]
+    room = _STORED_PATCH_BYTES
+    weights = [len(scale.content) ** 0.5 for scale in detail.scales]
     scales: list[Scale] = []
     for scale in reversed(detail.scales):  # What a coarse scale does not need goes to a finer one.
         count = int(room * weights[-1] / sum(weights) / scale.channels)
@@ -110,16 +111,15 @@ def _most_unlike(scale: Scale, count: int, spots: Sequence[tuple[float, float]])
     drop the same patches, which the bank would then never know.
     """
     patches, columns = scale.patches, scale.columns
-    hashed = np.frombuffer(hashlib.shake_128(patches.tobytes()).digest(len(patches)), np.uint8)
-    weights = 1 + hashed.astype(np.float32) * np.float32((_MOST_WEIGHT - 1) / 255)
-    rows = patches.astype(np.float32)  # Sums of these integers are exact, so every CPU agrees.
-    lengths, ones = squares(rows), np.ones(len(rows), np.float32)
-    table = np.column_stack([rows, lengths, ones])
-    probes = np.column_stack([-2 * rows, ones, lengths])  # One's product with `table`: distances.
+    folding = np.eye(_FOLDED, dtype=np.float32)[np.arange(scale.channels) % _FOLDED]
+    rows = patches.astype(np.float32) @ folding
+    table = distances(rows, rows.copy())  # NumPy is slower with a matrix and its own transpose.
+    rng = np.random.default_rng(zlib.crc32(scale.content))
+    table *= rng.uniform(1, _MOST_WEIGHT, len(rows)).astype(np.float32)
     cells = [int(y * (len(rows) // columns)) * columns + int(x * columns) for x, y in spots]
-    picks = list(dict.fromkeys([*cells, int(squares(rows - np.rint(rows.mean(axis=0))).argmax())]))
-    apart = (table @ probes[picks].T).min(axis=1)
+    picks = list(dict.fromkeys([*cells, int(squares(rows - rows.mean(axis=0)).argmax())]))
+    apart = table[picks].min(axis=0)
     while len(picks) < count:
-        picks.append(int((apart * weights).argmax()))
-        np.minimum(apart, table @ probes[picks[-1]], out=apart)
-    return Scale(scale.channels, 0, patches[picks].tobytes())
+        picks.append(int(apart.argmax()))
+        np.minimum(apart, table[picks[-1]], out=apart)
+    return msgspec.structs.replace(scale, columns=0, content=patches[picks].tobytes())

@@ -28,7 +28,7 @@ def _threshold(settings: LearnerSettings, total_similarity: float, count: int) -
 
 
 def _final_layer(embedding: bytes, space: Space) -> Floats:
-    image: Floats = activations([embedding[: space.taps[0].channels]])[0] - space.zero
+    image: Floats = activations([embedding[: space.taps[0].channels]])[0] - space.taps[0].zero
     return image
 
 

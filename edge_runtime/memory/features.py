@@ -30,8 +30,7 @@ class Features:
         ends = list(accumulate(tap.channels for tap in space.taps))
         weights = np.array([1, *[_EARLY_TAP_WEIGHT] * (len(ends) - 1)])
         self._taps = list(starmap(slice, pairwise([0, *ends])))
-        self.is_normed = space.is_normed
-        self.steady = slice(None) if space.is_normed else self._taps[0]
+        self.steady = slice(ends[space.steady - 1])
         """The columns that light and noise move least."""
         self._weights = (weights / np.linalg.norm(weights)).astype(np.float32)
 

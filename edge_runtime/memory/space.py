@@ -8,6 +8,8 @@ class Tap(Struct, frozen=True):
 
     name: str
     channels: int
+    zero: int = 0
+    """The byte that stands for an activation of 0."""
 
 
 class Space(Struct, frozen=True):
@@ -15,10 +17,8 @@ class Space(Struct, frozen=True):
     """A readable name and the fingerprint, as in `mobilenet-v2-224:0123456789abcdef`."""
     taps: tuple[Tap, ...]
     """In the order of the embedding's bytes. The first is the network's final layer."""
-    zero: int = 0
-    """The byte that stands for an activation of 0."""
-    is_normed: bool = False
-    """The network brings every patch to one length, so light moves even its early layers little."""
+    steady: int = 1
+    """So many of the first taps are moved little by light and noise."""
 
     @property
     def size(self) -> int:

@@ -9,6 +9,9 @@ from edge_runtime.memory.space import Space
 from edge_runtime.vision.pixels import Pixels
 from edge_runtime.vision.spec import Model
 
+_TOLERANCE = 0.15
+"""The most that a tap may be off, as a share of its length."""
+
 
 def golden_image(size: int) -> Pixels:
     """Shaded, patterned discs on a gradient. Integer arithmetic, so the same everywhere."""
@@ -28,9 +31,8 @@ def golden_image(size: int) -> Pixels:
 def deviation(space: Space, found: bytes, golden: bytes) -> float:
     """How far off the worst tap is, as a share of its length."""
     starts = np.cumsum([tap.channels for tap in space.taps])[:-1]
-    ours, theirs = (
-        np.split(np.frombuffer(e, np.uint8) - float(space.zero), starts) for e in (found, golden)
-    )
+    zeros = np.concatenate([np.full(tap.channels, float(tap.zero)) for tap in space.taps])
+    ours, theirs = (np.split(np.frombuffer(e, np.uint8) - zeros, starts) for e in (found, golden))
     return max(
         float(np.linalg.norm(a - b)) / max(float(np.linalg.norm(b)), 1)
         for a, b in zip(ours, theirs, strict=True)
@@ -39,7 +41,7 @@ def deviation(space: Space, found: bytes, golden: bytes) -> float:
 
 def check_golden(model: Model, found: bytes, golden: bytes) -> None:
     off = deviation(model.space, found, golden)
-    if off > (limit := model.tolerance):
+    if off > _TOLERANCE:
         raise ModelError(
-            f"its embedding of the golden image is {off:.0%} off (the limit is {limit:.0%})"
+            f"its embedding of the golden image is {off:.0%} off (the limit is {_TOLERANCE:.0%})"
         )

@@ -34,7 +34,7 @@ def _built_in(model: Model, step: float, runtime: Runtime) -> Network:
     if not (fits and {source.dtype, result.dtype} <= {np.int8, np.uint8}):
         raise ModelError(f"it is not an 8-bit build of {model.space.name}")
     codes = _LEVELS.astype(np.uint8).view(result.dtype).astype(np.int32)
-    table = _to_bytes((codes - result.zero) * (result.scale / step) + model.space.zero)
+    table = _to_bytes((codes - result.zero) * (result.scale / step) + model.space.taps[0].zero)
     flip = np.uint8(128 if source.dtype is np.int8 else 0)
 
     def embed(pixels: Pixels) -> bytes:

@@ -2,29 +2,46 @@
 
 import math
 from collections.abc import Callable
-from functools import lru_cache, partial
-from typing import cast
+from functools import cache, lru_cache, partial
+from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
 
 from edge_runtime.memory.detail import VERSION, Codes, Detail, Scale
 from edge_runtime.vision import dinov2_patches, mobilenet_patches
+from edge_runtime.vision.export.flatbuffer import Graph
 from edge_runtime.vision.pixels import Pixels, resize
 from edge_runtime.vision.runtimes import Runtime
 from edge_runtime.vision.side_by_side import SideBySide
 from edge_runtime.vision.spec import Model, ModelSpec
 
-_SIDES = ((1 / 6, 448), (1 / 14, 320), (1 / 28, 256), (0, 192))
+_SIDES = ((1 / 6, 416), (1 / 14, 320), (1 / 28, 256), (0, 192))
 """The least share of the frame that a region covers, and the side of a square of its area."""
-_TRANSFORMER_CELL = 14
-_TRANSFORMER_SHRINK = 13 / 16
-"""Its time grows faster than the area, and its patches are smaller."""
 _ASPECT_STEP = 2**0.4
 _LONGEST = 16
 _LEVEL = 110
 _MOST_GAIN = 4
 _KEPT_NETWORKS = 24
+
+
+class _Sizing(NamedTuple):
+    """What one scale's network reads."""
+
+    shrink: float
+    least_side: int
+    step: int
+
+    def of(self, side: float, aspect: float) -> tuple[int, int]:
+        """Width and height."""
+        steps, stretch = max(side * self.shrink, self.least_side) / self.step, aspect**0.5
+        across, down = (max(round(n), 2) for n in (steps * stretch, steps / stretch))
+        return across * self.step, down * self.step
+
+
+_FINE = _Sizing(1, 0, 2 * mobilenet_patches.CELL)
+_COARSE = _Sizing(0.31, 96, 2 * mobilenet_patches.CELL)
+_TRANSFORMER = _Sizing(0.67, 154, dinov2_patches.CELL)
 
 
 def has_patches(model: Model) -> bool:
@@ -34,19 +51,13 @@ def has_patches(model: Model) -> bool:
 def patch_side(model: Model, share: float) -> int:
     """For a region that covers this share of the frame. Its pixels do not come into it, so that
     cameras of any resolution see a part at one scale."""
-    side = next(side for least, side in _SIDES if share >= least)
-    if model.is_transformer:
-        return round(side * _TRANSFORMER_SHRINK)
-    return min(side, 2 * model.input_size)
+    return min(next(side for least, side in _SIDES if share >= least), 2 * model.input_size)
 
 
 def patch_size(model: Model, share: float, aspect: float) -> tuple[int, int]:
     """The width and height to give `PatchFinder`. Aspects go in steps, as each needs a network."""
     aspect = min(max(aspect, 1 / _LONGEST), _LONGEST)
-    stretch = _ASPECT_STEP ** (round(math.log(aspect, _ASPECT_STEP)) / 2)
-    step = _TRANSFORMER_CELL if model.is_transformer else 2 * mobilenet_patches.CELL
-    steps = patch_side(model, share) / step
-    return max(round(steps * stretch), 2) * step, max(round(steps / stretch), 2) * step
+    return _FINE.of(patch_side(model, share), _ASPECT_STEP ** round(math.log(aspect, _ASPECT_STEP)))
 
 
 class PatchFinder:
@@ -59,43 +70,58 @@ class PatchFinder:
         start: Callable[[bytes], Runtime],
         side_by_side: SideBySide,
     ) -> None:
-        """`content` is the built model, and `start` gives a runtime for a network cut from it."""
+        """`content` is the built model, and `start` gives a runtime for a network made from it."""
+        built = cache(partial(Graph.read, content))
 
-        def network(height: int, width: int, embeds: bool) -> Runtime:
-            if model.is_transformer:
-                return start(dinov2_patches.patch_network(content, height, width))
-            return start(mobilenet_patches.cut_network(content, height, width, embeds))
+        def network(make: Callable[..., bytes], *arguments: int) -> Runtime:
+            return start(make(built(), *arguments))
 
-        self._is_transformer = model.is_transformer
+        self._has_transformer = model.is_transformer
         self._side_by_side = side_by_side
         self._network = lru_cache(_KEPT_NETWORKS)(network)
 
     def forget_networks(self) -> None:
-        """Those for a large region take 24 MB, and 35 ms to make again."""
+        """Those for a large region take 15 MB, and 20 ms to make again."""
         self._network.cache_clear()
 
     def detail(self, pixels: Pixels) -> bytes:
         """`pixels` are BGR, of a `patch_size`."""
-        half = resize(pixels, pixels.shape[1] // 2, len(pixels) // 2)
+        height, width = pixels.shape[:2]
+        half = resize(pixels, width // 2, height // 2)
         levels = np.hypot(*cv2.meanStdDev(half)).ravel()
         gains = np.diag(np.minimum(_LEVEL / (levels + 1), _MOST_GAIN))
-        fine, coarse = (cast(Pixels, cv2.transform(one, gains)) for one in (pixels, half))
-        jobs = [partial(self._run, fine, is_fine=True)]
-        # A transformer's patches see the whole picture, and light hardly moves its embedding.
-        if not self._is_transformer:
-            jobs.append(partial(self._run, coarse, is_fine=False))
-        grids, embeddings = zip(*self._side_by_side.run(jobs), strict=True)
-        scales, embedding = tuple(map(Scale.of, grids)), embeddings[-1]
-        blue, green, red = levels.round(2).tolist()
-        return Detail(VERSION, (blue, green, red), _sharpness(coarse), embedding, scales).encoded()
 
-    def _run(self, pixels: Pixels, is_fine: bool) -> tuple[Codes, bytes]:
-        runtime = self._network(*pixels.shape[:2], not is_fine)
-        outputs = runtime.run((pixels ^ np.uint8(128)).view(np.int8)[None])
-        if self._is_transformer:
-            return dinov2_patches.joined(outputs[0][0], pixels), b""
-        embedding = b"" if is_fine else (outputs.pop().view(np.uint8) ^ np.uint8(128)).tobytes()
-        return mobilenet_patches.joined(outputs, is_fine), embedding
+        def lit(source: Pixels, sizing: _Sizing | None = None) -> Pixels:
+            if sizing:
+                source = resize(source, *sizing.of((width * height) ** 0.5, width / height))
+            return cast(Pixels, cv2.transform(source, gains))
+
+        # Light hardly moves a transformer's own embedding, so it needs no evenly lit one.
+        jobs = [
+            lambda: self._mobilenet(lit(pixels), embeds=False),
+            lambda: self._mobilenet(lit(half, _COARSE), embeds=not self._has_transformer),
+        ]
+        if self._has_transformer:
+            jobs.insert(1, lambda: self._transformer(lit(pixels, _TRANSFORMER)))
+        scales, embeddings = zip(*self._side_by_side.run(jobs), strict=True)
+        blue, green, red = levels.round(2).tolist()
+        light = (blue, green, red), _sharpness(half)
+        return Detail(VERSION, *light, embeddings[-1], scales).encoded()
+
+    def _mobilenet(self, pixels: Pixels, embeds: bool) -> tuple[Scale, bytes]:
+        runtime = self._network(mobilenet_patches.patch_network, *pixels.shape[:2], embeds)
+        patches, *embedding = runtime.run(_signed(pixels))
+        unsigned = (embedding[0].view(np.uint8) ^ np.uint8(128)).tobytes() if embeds else b""
+        return Scale.of(patches[0]), unsigned
+
+    def _transformer(self, pixels: Pixels) -> tuple[Scale, bytes]:
+        runtime = self._network(dinov2_patches.patch_network, *pixels.shape[:2])
+        [tokens] = runtime.run(_signed(pixels))
+        return Scale.of(dinov2_patches.joined(tokens[0], pixels), is_normed=True), b""
+
+
+def _signed(pixels: Pixels) -> Codes:
+    return (pixels ^ np.uint8(128)).view(np.int8)[None]
 
 
 def _sharpness(pixels: Pixels) -> float:

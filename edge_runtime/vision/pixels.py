@@ -94,6 +94,7 @@ def _span(start: float, length: float, size: int) -> slice:
 
 def resize(pixels: Pixels, width: int, height: int) -> Pixels:
     """Halves while it can, as a reduced-scale JPEG decode does, then interpolates the rest."""
+    given = pixels
     while True:
         rows, columns = pixels.shape[:2]
         down, across = 1 + (rows >= 2 * height), 1 + (columns >= 2 * width)
@@ -103,7 +104,16 @@ def resize(pixels: Pixels, width: int, height: int) -> Pixels:
         pixels = _linear(whole, columns // across, rows // down)
     if max(rows / height, columns / width) > _MAX_LINEAR_RATIO:
         pixels = _linear(pixels, 2 * width, 2 * height)
+    elif pixels is not given and (rows, columns) == (height, width):
+        return pixels
     return _linear(pixels, width, height)
+
+
+def halved(pixels: Pixels, width: int, height: int) -> Pixels:
+    """The first steps of `resize`, which all sizes up to this one share."""
+    while len(pixels) >= 2 * height and pixels.shape[1] >= 2 * width:
+        pixels = resize(pixels, pixels.shape[1] // 2, len(pixels) // 2)
+    return pixels
 
 
 def _linear(pixels: Pixels, width: int, height: int) -> Pixels:

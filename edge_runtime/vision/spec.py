@@ -13,7 +13,6 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the folder inside the package; a checkout has it at the top.
 MODELS = _PACKAGE / "models" if (_PACKAGE / "models").is_dir() else _PACKAGE.parent / "models"
 RANGES_FILE = MODELS / "ranges.json"
-_TOLERANCE = 0.15
 
 
 def fingerprinted(title: str, taps: tuple[Tap, ...], *facts: object) -> Space:
@@ -35,14 +34,22 @@ class ModelSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     step: float
     taps: tuple[Tap, ...]
     network: Literal["mobilenet", "dinov2"] = "mobilenet"
-    zero: int = 0
-    tolerance: float = _TOLERANCE
+    beside: str | None = None
+    """The built-in model that the same file runs too. Its embedding follows this network's."""
+
+    @property
+    def partner(self) -> "ModelSpec | None":
+        return specs()[self.beside] if self.beside else None
 
     @property
     def space(self) -> Space:
         facts = self.sha256, self.input_size, "rgb", self.mean, self.std, self.dither, self.step
-        space = fingerprinted(self.title, self.taps, *facts)
-        return msgspec.structs.replace(space, zero=self.zero, is_normed=self.network == "dinov2")
+        if self.partner is None:
+            return fingerprinted(self.title, self.taps, *facts)
+        other = self.partner.space
+        space = fingerprinted(self.title, self.taps + other.taps, *facts, other.name)
+        # A transformer brings every patch to one length, so light moves all its layers little.
+        return msgspec.structs.replace(space, steady=len(self.taps))
 
     @property
     def file_name(self) -> str:
@@ -55,7 +62,8 @@ class ModelSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def golden(self) -> bytes:
         """The float model's embedding of the golden image."""
-        return bytes.fromhex(self.golden_file.read_text())
+        own = bytes.fromhex(self.golden_file.read_text())
+        return own + self.partner.golden if self.partner else own
 
 
 class Normalisation(msgspec.Struct, frozen=True):
@@ -70,8 +78,6 @@ class Model(msgspec.Struct, frozen=True):
     input_size: int
     kind: ModelSpec | Normalisation
     """A built-in model's spec, or what a user's own model needs of its input."""
-    tolerance: float = _TOLERANCE
-    """The most that a tap may be off in the golden check, as a share of its length."""
 
     @property
     def is_transformer(self) -> bool:
@@ -79,7 +85,7 @@ class Model(msgspec.Struct, frozen=True):
 
 
 def built_in(path: Path, spec: ModelSpec) -> Model:
-    return Model(path, spec.space, spec.input_size, spec, spec.tolerance)
+    return Model(path, spec.space, spec.input_size, spec)
 
 
 @cache

@@ -44,8 +44,8 @@ _REQUIRED = {
     "spot on the defect": (75, None),
 }
 _ALTERNATIVES = [
-    (passing_class, {"_FINEST": 2.2, "_COARSER": 2.2}),
-    (passing_class, {"_FINEST": 3.2, "_COARSER": 3.2}),
+    (patch_bank, {"_SPREADS": 2.0}),
+    (patch_bank, {"_SPREADS": 2.9}),
     (passing_class, {"_WHOLE": 3.0}),
     (passing_class, {"_WHOLE": 5.0}),
     (limit, {"_WIDEST": 0.3}),

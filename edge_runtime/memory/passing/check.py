@@ -22,6 +22,8 @@ Objection = Fault | Literal["blank", "too_few", "defect", "unfamiliar", "ambiguo
 
 _SAME_BLANK = 0.15
 _USUAL_STRICTNESS = 50
+_LIGHT_POWER = 1 / 3
+"""Past its limit, light counts for less than a defect: the part itself may well be good."""
 _TAUGHT = 0.7
 """A taught picture deviates no more than this, whichever of its patches were kept. It then passes
 at any strictness."""
@@ -109,6 +111,7 @@ class PassCheck:
         is_like, whole = whole <= check.same_kind, whole / self._tolerance
         light, fault = check.lighting.deviation(detail)
         light /= self._tolerance
+        light = min(light, light**_LIGHT_POWER)
         patches, heat = self._patches(check, gate.directions, detail)
         deviation = max(whole, light, patches)
         objection: Objection | None

@@ -26,10 +26,8 @@ _HARDEST = 60
 # How many standard deviations each limit lies above the median.
 _WHOLE_ALONE = 2.1
 _WHOLE = 4.0
-_FINEST = 2.65
-_COARSER = 2.65
-_NORMED_MARGIN = 1.15
-"""Normed patches each see the whole picture, so the whole-region test need catch less."""
+_WHOLE_MARGIN = 1.2
+"""Beside the patches, the whole-region test is there for gross faults. Its scores scatter more."""
 
 
 class Standing(NamedTuple):
@@ -62,17 +60,11 @@ class DefectCheck:
 
     def _fit(self, examples: Sequence[tuple[Add, Detail]], features: Features) -> None:
         embeddings = [detail.embedding or add.embedding for add, detail in examples]
-        margin = _NORMED_MARGIN if features.is_normed else 1
-        self._whole = WholeRegion(embeddings, features, _WHOLE, margin)
+        self._whole = WholeRegion(embeddings, features, _WHOLE, _WHOLE_MARGIN)
         self.same_kind = self._whole.same_kind
         self.banks = [
-            PatchBank(
-                [detail.scales[scale] for _, detail in examples],
-                self._whole.burst_of,
-                _COARSER if scale else _FINEST,
-                features.is_normed,
-            )
-            for scale in range(len(examples[0][1].scales))
+            PatchBank(scales, self._whole.burst_of)
+            for scales in zip(*(detail.scales for _, detail in examples), strict=True)
         ]
         odd = {*self._whole.odd, *(index for bank in self.banks for index in bank.odd)}
         self.odd = tuple(examples[index][0].id for index in sorted(odd))

@@ -16,7 +16,7 @@ from edge_runtime.memory.passing.limit import limit_of
 from edge_runtime.memory.passing.rare_patches import RarePatches, rarest, spread_around
 from edge_runtime.memory.vectors import TINY, Floats, Indices, inverse_root, squares
 
-_PAIRS, _PAIRED_AMONG = 1024, 3072
+_PAIRS, _PAIRED_AMONG = 512, 2048
 _RIDGE = 0.5
 """Of the mean variance between like patches."""
 _NOISE = 1.0
@@ -28,12 +28,12 @@ _SCREENING = 512
 _BLOCKS = 128
 _NEIGHBOURS = 12
 _MIXING_RIDGE = 0.3
-_SEARCHED = 32
-_SEARCHED_OF_FEW, _FEW_PATCHES = 16, 256
+_SEARCHED = 24
+_SEARCHED_OF_FEW, _FEW_PATCHES = 12, 256
 _WORST = 3
 """A picture's score is the mean distance of this many patches."""
-_NORMED_SHARE = 0.95
-"""Of the limit. Scores of normed patches lie closer together, for good and bad parts alike."""
+_SPREADS = 2.4
+"""The limit lies this many standard deviations above the median score."""
 _FOLDS = 5
 _BEFORE_LAST, _GAP_EXAMPLES = 0.85, 7
 _GAP_MARGIN = 1.5
@@ -84,9 +84,7 @@ def _main_axes_first(whitening: Floats, covariance: Floats) -> Floats:
 
 
 class PatchBank:
-    def __init__(
-        self, scales: Sequence[Scale], burst_of: Indices, spreads: float, is_normed: bool
-    ) -> None:
+    def __init__(self, scales: Sequence[Scale], burst_of: Indices) -> None:
         """`burst_of` numbers each example's burst, of which there must be two or more."""
         examples = [one.patches for one in scales]
         patches = np.vstack(examples)
@@ -101,7 +99,8 @@ class PatchBank:
         covariance = sample.T @ sample / len(sample)
         first, second = _like_pairs(sample, owners[: len(sample)])
         differences = sample[first] - sample[second]
-        metric_of = partial(_Metric, mean=mean, covariance=covariance, draws_in=not is_normed)
+        draws_in = not scales[0].is_normed
+        metric_of = partial(_Metric, mean=mean, covariance=covariance, draws_in=draws_in)
         self._metric = metric_of(_main_axes_first(_whitening(differences), covariance))
         rows = self._metric(self._patches)
         self._screening, self._keys = rows[:_SCREENING].copy(), _keys_of(rows)
@@ -122,8 +121,8 @@ class PatchBank:
         least = _LEAST_LIMIT * float(np.linalg.norm(self._metric.matrix))
         gaps = 0.0 if scales[0].columns else self._gaps(examples, order)
         least = max(least, _GAP_MARGIN * gaps)
-        limit = limit_of(np.array([one.deviation for one in held_out]), spreads, least)
-        self._limit = limit.value * (_NORMED_SHARE if is_normed else 1)
+        limit = limit_of(np.array([one.deviation for one in held_out]), _SPREADS, least)
+        self._limit = limit.value
         self.odd: list[int] = np.flatnonzero(limit.odd).tolist()
         self._rare = self._rare_among(held_out, order)
         usual = [one.residuals for one, odd in zip(held_out, limit.odd, strict=True) if not odd]

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,10 +25,11 @@ _WEIGHTS = "model.safetensors"
 _ANSWER_LIMIT_S = 30
 
 
-def export(spec: ModelSpec, weights: Path | None = None, ranges: Ranges | None = None) -> bytes:
-    if spec.network == "dinov2":
-        constants = read_constants(load_weights(spec, weights), spec)
-        content = write_embedder(spec, with_int8_matrices(constants))
+def export(spec: ModelSpec, weights: Sequence[Path] = (), ranges: Ranges | None = None) -> bytes:
+    """`weights` are for the model's own network, and then for the one beside it."""
+    if spec.partner:
+        constants = with_int8_matrices(read_constants(load_weights(spec, weights), spec))
+        content = write_embedder(spec, constants, export(spec.partner, weights[1:]))
     else:
         layers = load_layers(spec, weights)
         numbers = quantise(spec, layers, ranges or decode_ranges(RANGES_FILE.read_bytes()))
@@ -35,19 +37,20 @@ def export(spec: ModelSpec, weights: Path | None = None, ranges: Ranges | None =
     return seal(content, spec.space.name)
 
 
-def load_layers(spec: ModelSpec, weights: Path | None = None) -> list[Layer]:
+def load_layers(spec: ModelSpec, weights: Sequence[Path] = ()) -> list[Layer]:
     if spec.network != "mobilenet":
         raise ModelError(f"{spec.title} needs no calibration: it measures its ranges as it runs")
     return read_layers(load_weights(spec, weights), spec)
 
 
-def load_weights(spec: ModelSpec, weights: Path | None = None) -> dict[str, NDArray[Any]]:
-    """`weights` is the published file, or a folder that holds it. None downloads it."""
-    if weights is None:
+def load_weights(spec: ModelSpec, weights: Sequence[Path] = ()) -> dict[str, NDArray[Any]]:
+    """The first of `weights` is the published file, or a folder that holds it. With none, it is
+    downloaded."""
+    if not weights:
         content = _download(spec)
         source = f"the download of {spec.repository}, in the Hugging Face cache,"
     else:
-        path = weights / _WEIGHTS if weights.is_dir() else weights
+        path = weights[0] / _WEIGHTS if weights[0].is_dir() else weights[0]
         try:
             content, source = path.read_bytes(), str(path)
         except OSError as error:

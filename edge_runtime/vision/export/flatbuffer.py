@@ -1,6 +1,7 @@
-"""Writes a graph of tensors and operators as a `.tflite` file."""
+"""A graph of tensors and operators, to write as a `.tflite` file or to read from one."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import Any, NamedTuple
 
 import flatbuffers
@@ -34,6 +35,7 @@ _OPERATORS = {
     "TRANSPOSE": ("TransposeOptions", 1),
 }
 _LAST_SHORT_CODE = 127
+_DTYPES = {code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()}
 
 
 class Grid(NamedTuple):
@@ -52,22 +54,6 @@ class Constant(NamedTuple):
 Constants = Mapping[str, Constant]
 
 
-def constants_of(content: bytes) -> Constants:
-    """Those of a file that `Graph` wrote, by name. They share its memory."""
-    model = schema.ModelT.InitFromPackedBuf(content, 0)
-    dtypes = {
-        code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()
-    }
-
-    def constant(tensor: Any) -> Constant:
-        values = model.buffers[tensor.buffer].data.view(dtypes[tensor.type]).reshape(tensor.shape)
-        steps = tensor.quantization
-        grid = steps and Grid(steps.scale, int(steps.zeroPoint[0]), steps.quantizedDimension)
-        return Constant(values, grid)
-
-    return {one.name.decode(): constant(one) for one in model.subgraphs[0].tensors if one.buffer}
-
-
 class Graph:
     def __init__(self) -> None:
         self._tensors: list[Any] = []
@@ -75,8 +61,71 @@ class Graph:
         self._kinds: list[str] = []
         self._buffers = [schema.BufferT()]
 
+    @classmethod
+    def read(cls, content: bytes) -> "Graph":
+        """From a file that `serialise` wrote. Its constants share that memory."""
+        model, graph = schema.ModelT.InitFromPackedBuf(content, 0), cls()
+        kinds = {getattr(schema.BuiltinOperator, kind): kind for kind in _OPERATORS}
+        graph._kinds = [kinds[code.builtinCode] for code in model.operatorCodes]
+        graph._tensors, graph._operators = model.subgraphs[0].tensors, model.subgraphs[0].operators
+        graph._buffers = model.buffers
+        for tensor in graph._tensors:
+            tensor.name = tensor.name.decode()
+        return graph
+
+    def leading_to(self, names: Sequence[str]) -> "Graph":
+        """A copy with only what it takes to compute those tensors."""
+        needed, operators = set(map(self.find, names)), list[Any]()
+        for operator in reversed(self._operators):
+            if operator.outputs[0] in needed:
+                needed.update(operator.inputs)
+                operators.insert(0, copy(operator))
+        graph, renumbered = Graph(), {old: new for new, old in enumerate(sorted(needed))}
+        graph._kinds, graph._operators = list(self._kinds), operators
+        for operator in operators:
+            operator.inputs = [renumbered[old] for old in operator.inputs]
+            operator.outputs = [renumbered[old] for old in operator.outputs]
+        graph._tensors = [copy(self._tensors[old]) for old in renumbered]
+        for tensor in graph._tensors:
+            if tensor.buffer:
+                graph._buffers.append(self._buffers[tensor.buffer])
+                tensor.buffer = len(graph._buffers) - 1
+        return graph
+
+    def find(self, name: str) -> int:
+        """The last tensor of that name."""
+        return max(index for index, one in enumerate(self._tensors) if one.name == name)
+
+    def activations(self) -> list[int]:
+        return [index for index, tensor in enumerate(self._tensors) if not tensor.buffer]
+
     def shape(self, tensor: int) -> list[int]:
-        return list(self._tensors[tensor].shape)
+        return list(map(int, self._tensors[tensor].shape))
+
+    def set_shape(self, tensor: int, shape: Sequence[int]) -> None:
+        self._tensors[tensor].shape = list(shape)
+
+    def grid(self, tensor: int) -> Grid | None:
+        steps = self._tensors[tensor].quantization
+        return steps and Grid(steps.scale, int(steps.zeroPoint[0]), steps.quantizedDimension)
+
+    def values(self, constant: int) -> NDArray[Any]:
+        tensor = self._tensors[constant]
+        values: NDArray[Any] = self._buffers[tensor.buffer].data.view(_DTYPES[tensor.type])
+        return values.reshape(tensor.shape)
+
+    def constants(self) -> Constants:
+        """By name."""
+        return {
+            tensor.name: Constant(self.values(index), self.grid(index))
+            for index, tensor in enumerate(self._tensors)
+            if tensor.buffer
+        }
+
+    def set_operand(self, result: int, operand: int) -> None:
+        """The second input of the operator that makes `result`."""
+        [operator] = (one for one in self._operators if one.outputs[0] == result)
+        operator.inputs = [operator.inputs[0], operand]
 
     def activation(self, name: str, shape: Sequence[int], grid: Grid | None) -> int:
         return self._tensor(name, shape, "int8" if grid else "float32", grid, buffer=0)
@@ -137,6 +186,7 @@ class Graph:
             ],
             signatureDefs=[schema.SignatureDefT(named([source]), named(outputs), "embed")],
         )
-        builder = flatbuffers.Builder()
+        size = sum(len(one.data) for one in self._buffers if one.data is not None)
+        builder = flatbuffers.Builder(size * 5 // 4)
         builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
         return bytes(builder.Output())

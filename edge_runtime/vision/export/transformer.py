@@ -12,6 +12,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import ArrayLike, NDArray
 
+from edge_runtime.memory.space import Tap
 from edge_runtime.vision.export.flatbuffer import Constants, Graph, Grid
 from edge_runtime.vision.export.graph import INPUT, OUTPUT
 from edge_runtime.vision.spec import ModelSpec
@@ -31,26 +32,48 @@ _SQUARINGS = 3
 _CUBIC = -0.75
 
 
-def write_embedder(spec: ModelSpec, constants: Constants, rounded: bool = True) -> bytes:
-    """A tap's name is a block's number and a way to pool its tokens."""
-    net = Transformer(constants, spec.input_size, spec.input_size)
+def write_embedder(spec: ModelSpec, constants: Constants, beside: bytes) -> bytes:
+    """Adds the transformer to the built model `beside`, whose embedding's bytes come last."""
+    graph = Graph.read(beside)
+    net = Transformer(constants, graph)
     for needed_for_patches in (POSITIONS, TOKEN_GAIN):
         net.constant(needed_for_patches)
-    taps = [tap.name.split(".") for tap in spec.taps]
-    tokens = net.tokens([int(block) for block, _ in taps])
-    pooled = [net.pool(tokens[int(block)], how) for block, how in taps]
-    embedding = net.apply("CONCATENATION", pooled, [1, 1, spec.space.size], axis=2)
-    return net.finish(embedding, Grid(spec.step) if rounded else None, spec.space.name)
+    own = net.embedding(spec.taps)
+    other = net.apply("MUL", [net.codes(graph.find(OUTPUT)), net.floats([spec.step])])
+    parts = [own, net.reshape(other, 1, 1, -1)]
+    embedding = net.apply("CONCATENATION", parts, [1, 1, spec.space.size], axis=2)
+    return net.finish(embedding, Grid(spec.step), spec.space.name)
 
 
 class Transformer:
     """Tensors are 1 x tokens x channels, and the class token comes first."""
 
-    def __init__(self, constants: Constants, height: int, width: int) -> None:
-        self._constants, self._graph, self._numbers = constants, Graph(), count()
+    def __init__(self, constants: Constants, graph: Graph) -> None:
+        """It reads the graph's input."""
+        self._constants, self._graph, self._numbers = constants, graph, count()
         self._channels, self._cell = constants["stem.kernel"].values.shape[:2]
-        self.rows, self.columns = height // self._cell, width // self._cell
-        self._source = self._graph.activation(INPUT, [1, height, width, 3], Grid(1.0))
+        self._source = graph.find(INPUT)
+        self.rows, self.columns = (side // self._cell for side in graph.shape(self._source)[1:3])
+
+    @classmethod
+    def alone(cls, constants: Constants, height: int, width: int) -> "Transformer":
+        graph = Graph()
+        graph.activation(INPUT, [1, height, width, 3], Grid(1.0))
+        return cls(constants, graph)
+
+    def embedding(self, taps: Sequence[Tap]) -> int:
+        """A tap's name is a block's number and a way to pool its tokens."""
+        names = [tap.name.split(".") for tap in taps]
+        tokens = self.tokens([int(block) for block, _ in names])
+        pooled = [self._pool(tokens[int(block)], how) for block, how in names]
+        return self.apply("CONCATENATION", pooled, [1, 1, len(taps) * self._channels], axis=2)
+
+    def codes(self, tensor: int) -> int:
+        """The integers of an int8 tensor, as floats."""
+        grid = self._graph.grid(tensor)
+        assert grid
+        steps = self.apply("DIV", [self.apply("DEQUANTIZE", [tensor]), self.floats(grid.scale)])
+        return self.apply("ADD", [steps, self.floats([grid.zero])])
 
     def tokens(self, blocks: Sequence[int]) -> dict[int, int]:
         """Each of those blocks' result, with every token at mean 0 and variance 1."""
@@ -63,7 +86,7 @@ class Transformer:
             found[block] = normed = self._norm(flow)
         return found
 
-    def pool(self, tokens: int, how: str) -> int:
+    def _pool(self, tokens: int, how: str) -> int:
         """`class` is the class token, and `spread` each channel's deviation over the cells.
 
         `unusual` is a mean that favours the cells furthest from the plain one. A small defect
@@ -96,7 +119,7 @@ class Transformer:
         rows, columns, width = self.rows, self.columns, self._channels
         flow = self.apply(
             "CONV_2D",
-            [self.apply("DEQUANTIZE", [self._source]), *self._weights("stem")],
+            [self.codes(self._source), *self._weights("stem")],
             [1, rows, columns, width],
             padding=schema.Padding.VALID,
             strideW=self._cell,
