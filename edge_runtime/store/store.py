@@ -31,11 +31,12 @@ from edge_runtime.store.seal import PREFIX, Seal
 __all__ = ["FOLDER", "Contents", "Damage", "Store", "open_on", "open_store"]
 
 FOLDER = "store"
+LEAST_WASTE = 1 << 20
+"""Fewer bytes than this are not worth a compaction."""
 
 _DRAFT = "journal.draft"
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
 _NO_JOURNAL = Seal("", 0, 0, 0)
-_LEAST_WASTE = 1 << 20
 
 
 def open_store(folder: Path, *, read_only: bool = False) -> tuple["Store", Contents]:
@@ -72,11 +73,13 @@ class Store:
     def size(self) -> int:
         return self._seal.length
 
-    @property
-    def wants_compaction(self) -> bool:
-        """True once compaction would free as much as it writes, or has damage to take out."""
-        waste = self.size - self._weight.total
-        return waste > max(self._weight.total, _LEAST_WASTE) or self.details.is_damaged
+    def wants_compaction(self, droppable: int = 0) -> bool:
+        """True once compaction would free more than it writes, or has damage to take out.
+
+        `droppable` is the bytes of the records that the caller would leave out.
+        """
+        kept = self._weight.total - droppable
+        return self.size - kept > max(kept, LEAST_WASTE) or self.details.is_damaged
 
     def commit(
         self, records: Sequence[Record], notes: Sequence[Note] = (), held: bool = False

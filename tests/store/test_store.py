@@ -58,11 +58,11 @@ def test_single_teaches_cost_at_most_16_kib_with_their_share_of_compaction(rng):
         before, record = store.size, add(rng)
         records.append(Stored(record, store.commit([record])))
         written += store.size - before
-        if store.wants_compaction:
+        if store.wants_compaction():
             store.compact(records, [])
             written += store.size
             compactions += 1
-            assert not store.wants_compaction
+            assert not store.wants_compaction()
     assert compactions >= 3
     assert written / len(records) <= 16 * 1024
 
@@ -71,10 +71,10 @@ def test_overwritten_notes_count_as_waste():
     store, _ = open_on(SimulatedDisk())
     for key in "abc":
         store.commit([], [note(key, bytes(300_000))])
-    assert not store.wants_compaction
+    assert not store.wants_compaction()
     for key in "ab":
         store.commit([], [note(key, None)])
-    assert store.wants_compaction
+    assert store.wants_compaction()
 
 
 def test_opening_writes_nothing(tmp_path, rng):

@@ -35,7 +35,7 @@ from edge_runtime.station.state.retention import Checkpoint
 from edge_runtime.station.state.timeline import Revision, Timeline
 from edge_runtime.store.entries import Note, Stored
 from edge_runtime.store.packing import size_of
-from edge_runtime.store.store import open_store
+from edge_runtime.store.store import LEAST_WASTE, open_store
 from edge_runtime.vision.spec import specs
 
 log = logging.getLogger(__name__)
@@ -102,6 +102,7 @@ class Database:
         self.annotators: list[Callable[[Proposal], Mapping[str, object]]] = []
         """Called before each commit, under `writing`. The notes that they give go in with it."""
         self._chores = ThreadPoolExecutor(1, "chores")
+        self._size_when_checked = 0
         self.store.details.on_damage = lambda: self.later(self._compact_if_wanted)
 
     @property
@@ -234,16 +235,18 @@ class Database:
                 self.notes, self.setup, self.revision = self.notes.updated(written), setup, revision
             for listener in list(self.listeners):
                 listener(Change(number, records, list(written)))
-            if self.store.wants_compaction:
+            # Finding the adds that can go takes a pass over all records, so it is done rarely.
+            has_grown = self.store.size - self._size_when_checked > LEAST_WASTE
+            if has_grown or self.store.wants_compaction():
+                self._size_when_checked = self.store.size
                 self.later(self._compact_if_wanted)
 
     def compact(self) -> None:
         """Rewrite the store without the revoked adds that no checkpoint needs."""
         with self.writing:
-            marks = [*retention.checkpoints(self.notes), retention.pinned(self.notes)]
-            revisions = [self.revision, *(mark.revision for mark in marks if mark)]
-            needed = self.timeline.needed(revisions)
+            needed = self.timeline.needed(self._retained_revisions())
             kept = self.store.compact(needed, self.notes.by_key.values())
+            self._size_when_checked = self.store.size
             with self.reading:
                 self.timeline.keep_only(kept)
                 if len(kept) == len(needed):
@@ -254,8 +257,13 @@ class Database:
 
     def _compact_if_wanted(self) -> None:
         with self.writing:
-            if self.store.wants_compaction:
+            droppable = self.timeline.droppable(self._retained_revisions())
+            if self.store.wants_compaction(sum(size_of(one.record) for one in droppable)):
                 self.compact()
+
+    def _retained_revisions(self) -> list[Revision]:
+        checkpoints = [*retention.checkpoints(self.notes), retention.pinned(self.notes)]
+        return [self.revision, *(one.revision for one in checkpoints if one)]
 
     def later(self, chore: Callable[[], object]) -> None:
         """Run `chore` in the background; `close` waits for it."""

@@ -64,21 +64,19 @@ class Timeline:
     def at(self, revision: Revision) -> RecordSet:
         return RecordSet(stored.record for stored in self.stored.values() if revision.sees(stored))
 
+    def droppable(self, revisions: Sequence[Revision]) -> list[Stored]:
+        """The revoked adds that none of `revisions` still sees unrevoked."""
+        return [
+            stored
+            for target, revokes in self._revokes_of.items()
+            if (stored := self.stored.get(target))
+            and not isinstance(stored.record, Revoke)
+            and not any(one.sees(stored) and not any(map(one.sees, revokes)) for one in revisions)
+        ]
+
     def needed(self, revisions: Sequence[Revision]) -> list[Stored]:
-        """Everything but the revoked adds that none of `revisions` still sees unrevoked."""
-
-        def needs(stored: Stored) -> bool:
-            revokes = self._revokes_of.get(stored.record.id)
-            return (
-                not revokes
-                or isinstance(stored.record, Revoke)
-                or any(
-                    revision.sees(stored) and not any(map(revision.sees, revokes))
-                    for revision in revisions
-                )
-            )
-
-        return [stored for stored in self.stored.values() if needs(stored)]
+        dropped = {stored.record.id for stored in self.droppable(revisions)}
+        return [stored for id_, stored in self.stored.items() if id_ not in dropped]
 
     def keep_only(self, kept: Iterable[Stored]) -> None:
         self.stored = {stored.record.id: stored for stored in kept}
