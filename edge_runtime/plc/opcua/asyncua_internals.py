@@ -4,10 +4,11 @@ None of it is documented, so any release may change it. That is why asyncua's ve
 and why no other module imports from these places.
 """
 
-import importlib
 import secrets
 from collections.abc import Awaitable, Callable, Iterable
-from types import SimpleNamespace
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
 from typing import Any, NamedTuple, Protocol
 
 from asyncua import ua
@@ -22,7 +23,7 @@ from edge_runtime.plc.opcua.refusal import Code, Refusal
 from edge_runtime.station.access.identity import Identity
 
 _MOST_FIELDS = 20_000
-_DEFINITIONS = "asyncua.server.standard_address_space.standard_address_space_services_{}"
+_DEFINITIONS = Path(address_space.__file__).with_name("standard_address_space")
 ua_binary.MAX_RESHAPE_ELEMENTS = limits.OPERATIONS  # An array of nulls takes no bytes to send.
 
 Basic256Sha256 = security_policies.SecurityPolicyBasic256Sha256
@@ -186,8 +187,11 @@ def first_standard_nodes() -> list[ua.AddNodesItem]:
     """The start of OPC UA's own namespace, which has the basic types and the Server object."""
     items: list[ua.AddNodesItem] = []
     for part in (1, 2):
-        module = importlib.import_module(_DEFINITIONS.format(part))
-        create = getattr(module, f"create_standard_address_space_Services_{part}")
+        # Importing it would run its package, which loads all 25 parts and keeps 10 MB.
+        file = _DEFINITIONS / f"standard_address_space_services_{part}.py"
+        module = ModuleType(file.stem)
+        SourceFileLoader(file.stem, str(file)).exec_module(module)
+        create = vars(module).pop(f"create_standard_address_space_Services_{part}")
         create(SimpleNamespace(add_nodes=items.extend))
     return items
 
