@@ -91,24 +91,26 @@ class Snapshots:
             if self._pinned is None or self._pinned[0] != state:
                 self._pinned = state, database.timeline.at(pin.revision)
             setup = retention.setup_of(pin, database.notes)
-            return replace(self._taken(self._pinned[1], setup, choice, pin.id, []), pinned=True)
+            return replace(self._snapshot(self._pinned[1], setup, choice, pin.id, []), pinned=True)
 
     def live(self, choice: Choice) -> Snapshot:
         database = self._database
         with database.reading:
             memory, commit = database.timeline.live, database.revision.commit
             emptied = database.notes.get(EMPTIED, Emptied) or []
-            return self._taken(memory, database.setup, choice, commit, emptied)
+            return self._snapshot(memory, database.setup, choice, commit, emptied)
 
-    def at(self, mark: Checkpoint, product: str) -> Snapshot:
+    def at(self, checkpoint: Checkpoint, product: str) -> Snapshot:
         """Of the product's first recipe."""
         database = self._database
         with database.reading:
-            setup = retention.setup_of(mark, database.notes)
+            setup = retention.setup_of(checkpoint, database.notes)
             choice = setup.choose(product, None).choice
-            return self._taken(database.timeline.at(mark.revision), setup, choice, mark.id, [])
+            return self._snapshot(
+                database.timeline.at(checkpoint.revision), setup, choice, checkpoint.id, []
+            )
 
-    def _taken(
+    def _snapshot(
         self, memory: RecordSet, setup: Setup, choice: Choice, commit: int, emptied: Emptied
     ) -> Snapshot:
         recipe = setup.chosen(choice)
@@ -145,10 +147,17 @@ class Snapshots:
         return replace(self.in_effect(choice), classes={})
 
     @operation
-    def page(self, choice: Choice, place: str, start: int) -> list[tuple[str, Add]]:
-        """Some of a place's examples in effect, with their labels; none past the end."""
+    def page(self, choice: Choice, checksum: int, place: str, start: int) -> list[tuple[str, Add]]:
+        """Some of a place's examples, with their labels; none past the end.
+
+        A snapshot copies no examples. So each page takes its own, and nothing is held for a
+        command that may never ask for the next.
+        """
+        snapshot = self.in_effect(choice)
+        if snapshot.checksum != checksum:
+            raise EdgeRuntimeError("the memory changed while it was being read; try again")
         page: list[tuple[str, Add]] = []
-        for label, adds in self.in_effect(choice).classes.get(place, {}).items():
+        for label, adds in snapshot.classes.get(place, {}).items():
             page += ((label, add) for add in adds[start : start + _PAGE - len(page)])
             start = max(start - len(adds), 0)
         return page
@@ -160,9 +169,9 @@ def fetch(snapshots: Snapshots, choice: Choice) -> Snapshot:
     by_place: dict[str, dict[str, list[Add]]] = {}
     for place in head.recipe.all_places:
         classes = by_place[place.name] = {}
-        while page := snapshots.page(choice, place.name, sum(map(len, classes.values()))):
+        start = 0
+        while page := snapshots.page(choice, head.checksum, place.name, start):
+            start += len(page)
             for label, add in page:
                 classes.setdefault(label, []).append(add)
-    if snapshots.head(choice).checksum != head.checksum:
-        raise EdgeRuntimeError("the memory changed while it was being read; try again")
     return replace(head, classes=by_place)
