@@ -32,6 +32,8 @@ def _fingerprint(add: Add) -> int:
 
 
 class _Class:
+    """The adds that count for one label in one scope."""
+
     def __init__(self) -> None:
         self.by_source: dict[bytes, Add] = {}
         self.spellings: Counter[str] = Counter()
@@ -95,22 +97,22 @@ class RecordSet:
         known = {rename.id: rename for rename in self._renames}
         if isinstance(record, Rename):
             known[record.id] = record
-        renames = [rename for rename in known.values() if rename.id not in self._revoked]
-        if sorted(renames, key=attrgetter("order")) != self._renames:
-            self._renames = sorted(renames, key=attrgetter("order"))
-            for add in list(self._unrevoked.values()):
-                taught = self._as_taught.get(add.id, add)
-                if self._label_of(taught) != add.label:
-                    self._put(taught)
+        unrevoked = (rename for rename in known.values() if rename.id not in self._revoked)
+        if (renames := sorted(unrevoked, key=attrgetter("order"))) != self._renames:
+            self._renames = renames
+            self._apply_renames()
+
+    def _apply_renames(self) -> None:
+        for add in list(self._unrevoked.values()):
+            taught = self._as_taught.get(add.id, add)
+            if self._label_of(taught) != add.label:
+                self._put(taught)
 
     def _label_of(self, taught: Add) -> str:
         label = taught.label
         for rename in self._renames:
-            is_its_class = (fold(rename.product), fold(rename.old)) == (
-                taught.scope.product,
-                fold(label),
-            )
-            if is_its_class and taught.order < rename.order:
+            is_its_product = fold(rename.product) == taught.scope.product
+            if is_its_product and fold(rename.old) == fold(label) and taught.order < rename.order:
                 label = rename.new
         return label
 

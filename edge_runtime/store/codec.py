@@ -77,8 +77,8 @@ def detail_of(entry: JournalEntry) -> Blob | None:
     return None
 
 
-class Weight:
-    """About how many bytes compaction would leave of the entries seen so far."""
+class LiveSize:
+    """About how many bytes the entries so far take, without padding and overwritten notes."""
 
     def __init__(self) -> None:
         self.total = 0
@@ -91,7 +91,7 @@ class Weight:
         else:
             self.total += size
 
-    def extend(self, later: "Weight") -> None:
+    def extend(self, later: "LiveSize") -> None:
         self.total += later.total - sum(later._notes.values())
         for key, size in later._notes.items():
             self._overwrite(key, size)
@@ -107,7 +107,7 @@ class Encoder:
     def __init__(self, seal: Seal, space: str = "") -> None:
         """`space` is that of the format 1 adds that the journal holds already."""
         self.seal = seal
-        self.weight = Weight()
+        self.live_size = LiveSize()
         self.details: list[tuple[Blob, int]] = []
         """Those of the adds so far, each with where its frame ends."""
         header = {"format": FORMAT, "space": space, "journal": seal.journal, "commit": seal.commit}
@@ -141,7 +141,7 @@ class Encoder:
             names.append(
                 (entry.record.id, entry.commit, entry.held) if isinstance(entry, Stored) else None
             )
-            self.weight.add(entry, len(payload))
+            self.live_size.add(entry, len(payload))
         self.seal = self.seal._replace(entries=first + len(entries))
         yield self._half(payloads)
         yield self._half([*copies, pack((FrameKind.NAMES, first, names))])

@@ -16,7 +16,7 @@ from edge_runtime.store.codec import (
     FORMAT,
     FrameKind,
     JournalEntry,
-    Weight,
+    LiveSize,
     detail_of,
     from_plain,
     unpack,
@@ -46,7 +46,7 @@ class Replay(Struct):
     space: str
     seal: Seal
     contents: Contents
-    weight: Weight
+    live_size: LiveSize
     damage: Damage
     """What earlier starts noted, and what was found now."""
     rotten: bool
@@ -70,40 +70,40 @@ def replay(
     on_detail: OnDetail | None = None,
 ) -> Replay:
     """Without a seal the whole file is taken as acknowledged, and that counts as damage."""
-    found = _Found(header)
-    found.take(frames.scan(read, seal.length if seal else size), on_detail)
-    places, unnamed = found.places, 0
+    scan = _Scan(header)
+    scan.read(frames.scan(read, seal.length if seal else size), on_detail)
+    places, unnamed = scan.places, 0
     as_of = seal.commit if seal else None
     if seal is None:
-        seal = Seal(header.journal, found.commit, found.count, size)
+        seal = Seal(header.journal, scan.commit, scan.count, size)
         places += 1
-        unnamed += not found.ends_whole
+        unnamed += not scan.ends_whole
 
     records: dict[bytes, Stored] = {}
     notes: dict[str, Note] = {}
     noted = Damage()
     arrivals = {}
     for serial in range(seal.entries):
-        entry = found.entries.get(serial)
+        entry = scan.entries.get(serial)
         if isinstance(entry, Stored):
             records.setdefault(entry.record.id, entry)
         elif isinstance(entry, Note):
             notes[entry.key] = entry
         elif isinstance(entry, Damage):
             noted = entry
-        elif name := found.names.get(serial):
+        elif name := scan.names.get(serial):
             arrivals[name[0]] = (name[1], name[2])
         else:
             unnamed += 1
     if arrivals or unnamed:
         places = max(places, 1)
 
-    damage = noted.plus(Damage(arrivals, unnamed, places, as_of=as_of))
+    damage = noted.plus(Damage(arrivals, unnamed, places, as_of=as_of)).healed_by(records)
     contents = Contents(
         sorted(records.values(), key=attrgetter("commit")),
         {key: note for key, note in notes.items() if note.value is not None},
     )
-    return Replay(header.space, seal, contents, found.weight, damage.healed_by(records), places > 0)
+    return Replay(header.space, seal, contents, scan.live_size, damage, rotten=places > 0)
 
 
 def _header(body: Any) -> Header:
@@ -115,19 +115,19 @@ def _header(body: Any) -> Header:
     return msgspec.convert(body, Header)
 
 
-class _Found:
+class _Scan:
     def __init__(self, header: Header) -> None:
         self._journal, self._space = header.journal, header.space
         self.entries: dict[int, JournalEntry] = {}
         self.names: dict[int, tuple[bytes, int, bool] | None] = {}
         """Only for entries that are missing."""
-        self.weight = Weight()
+        self.live_size = LiveSize()
         self.places = 0
         self.commit = 0
         self.count = 0
         self.ends_whole = False
 
-    def take(self, scanned: Iterable[tuple[bytes, int] | None], on_detail: OnDetail | None) -> None:
+    def read(self, scanned: Iterable[tuple[bytes, int] | None], on_detail: OnDetail | None) -> None:
         entries = self.entries
         kind = None
         for frame in scanned:
@@ -148,7 +148,7 @@ class _Found:
                 self.count = serial + len(body)
             elif serial not in entries:
                 entries[serial] = entry = from_plain(kind, body, self._space)
-                self.weight.add(entry, len(payload))
+                self.live_size.add(entry, len(payload))
                 if on_detail and (detail := detail_of(entry)) and payload.endswith(detail.read()):
                     on_detail(detail, end)
         self.count = max(self.count, max(entries, default=-1) + 1)

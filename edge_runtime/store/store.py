@@ -19,7 +19,7 @@ from msgspec import structs
 
 from edge_runtime.errors import StoreError
 from edge_runtime.memory.records import Record
-from edge_runtime.store.codec import Encoder, JournalEntry, Weight
+from edge_runtime.store.codec import Encoder, JournalEntry, LiveSize
 from edge_runtime.store.damage import Damage
 from edge_runtime.store.detail_on_disk import DetailOnDisk, is_damaged
 from edge_runtime.store.disk import Disk, File
@@ -27,8 +27,6 @@ from edge_runtime.store.entries import Note, Stored
 from edge_runtime.store.reading import JOURNAL, SET_ASIDE, read_store
 from edge_runtime.store.replay import Contents, first_header
 from edge_runtime.store.seal import PREFIX, Seal
-
-__all__ = ["FOLDER", "Contents", "Damage", "Store", "open_on", "open_store"]
 
 FOLDER = "store"
 LEAST_WASTE = 1 << 20
@@ -57,12 +55,12 @@ class Store:
         self._space = ""
         self._writable = not read_only
         self._seal = _NO_JOURNAL
-        self._weight = Weight()
+        self._live_size = LiveSize()
         self._salvage: list[JournalEntry] | None = None
         """What was read from a rotten journal that has yet to be replaced."""
         self._settled = False
         """The folder is known to hold, durably, the journal and its seal, and no leftovers."""
-        self._doubtful: Seal | None = None
+        self._failed_seal: Seal | None = None
         """The seal of a commit that failed, which the folder may show in place of the right one."""
 
     @property
@@ -78,7 +76,7 @@ class Store:
 
         `droppable` is the bytes of the records that the caller would leave out.
         """
-        kept = self._weight.total - droppable
+        kept = self._live_size.total - droppable
         return self.size - kept > max(kept, LEAST_WASTE) or self.details.is_damaged
 
     def commit(
@@ -101,11 +99,11 @@ class Store:
 
     def amend_damage(self, **fields: object) -> None:
         with self._writing():
-            self._note(structs.replace(self.damage, **fields))
+            self._write_damage(structs.replace(self.damage, **fields))
 
     def acknowledge_damage(self) -> None:
         with self._writing():
-            self._note(Damage())
+            self._write_damage(Damage())
 
     def compact(
         self, records: Iterable[Stored], notes: Iterable[Note], last_commit: int = 0
@@ -135,7 +133,7 @@ class Store:
         found = read_store(self._disk, self.details)
         if found is None:
             return Contents()
-        self._seal, self._weight, self.damage = found.seal, found.weight, found.damage
+        self._seal, self._live_size, self.damage = found.seal, found.live_size, found.damage
         self._space = found.space
         if found.rotten:
             self._salvage = [*found.contents.records, *found.contents.notes.values()]
@@ -186,7 +184,7 @@ class Store:
             self._disk.link(JOURNAL, name)
         return structs.replace(damage, set_aside=(*damage.set_aside, name))
 
-    def _note(self, damage: Damage) -> None:
+    def _write_damage(self, damage: Damage) -> None:
         if damage != self.damage:
             self._append([damage], self.last_commit)
             self.damage = damage
@@ -201,11 +199,11 @@ class Store:
         with self._disk.open(JOURNAL, os.O_WRONLY) as file:
             _write(file, encoder, entries)
             file.sync()
-        self._doubtful = encoder.seal
+        self._failed_seal = encoder.seal
         self._disk.rename(self._seal.name, encoder.seal.name)
         self._disk.sync_folder()
-        self._seal, self._doubtful = encoder.seal, None
-        self._weight.extend(encoder.weight)
+        self._seal, self._failed_seal = encoder.seal, None
+        self._live_size.extend(encoder.live_size)
         self._place_details(encoder)
 
     def _rewrite(self, entries: Iterable[JournalEntry], number: int, damage: Damage) -> None:
@@ -217,7 +215,7 @@ class Store:
             pass
         self._disk.sync_folder()
         self._disk.rename(_DRAFT, JOURNAL)
-        self._seal, self._weight, self.damage = encoder.seal, encoder.weight, damage
+        self._seal, self._live_size, self.damage = encoder.seal, encoder.live_size, damage
         self._space, self._salvage = "", None
         self.details.start_journal()
         self._place_details(encoder)
@@ -236,10 +234,10 @@ class Store:
         needs what is removed here. At a start it also makes durable what a killed process left.
         """
         disk = self._disk
-        if self._doubtful and self._doubtful.name in disk.names():
-            disk.rename(self._doubtful.name, self._seal.name)
+        if self._failed_seal and self._failed_seal.name in disk.names():
+            disk.rename(self._failed_seal.name, self._seal.name)
         disk.sync_folder()
-        self._doubtful = None
+        self._failed_seal = None
         disk.remove(_DRAFT)
         if self._salvage is not None or not self._journal_is_ours():
             return

@@ -6,8 +6,9 @@ import pytest
 
 from edge_runtime.errors import StoreError
 from edge_runtime.memory.records import Add
+from edge_runtime.store.damage import Damage
 from edge_runtime.store.frames import BLOCK
-from edge_runtime.store.store import Damage, open_on, open_store
+from edge_runtime.store.store import open_on, open_store
 from tests.store.samples import SPACE, add, note, revoke, zero_block
 from tests.store.simulated_disk import SimulatedDisk
 

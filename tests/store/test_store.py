@@ -8,8 +8,10 @@ import pytest
 from edge_runtime.errors import StoreError
 from edge_runtime.memory.blob import Blob
 from edge_runtime.store import codec, replay
+from edge_runtime.store.damage import Damage
 from edge_runtime.store.entries import Stored
-from edge_runtime.store.store import Contents, Damage, open_on, open_store
+from edge_runtime.store.replay import Contents
+from edge_runtime.store.store import open_on, open_store
 from tests.store.samples import add, files_in, later, note, revoke
 from tests.store.simulated_disk import SimulatedDisk
 

@@ -278,7 +278,7 @@ STEPS = (
 )
 
 
-def furnish(folder, bundle):
+def prepare_files(folder, bundle):
     shutil.copy(bundle, folder / "bundle.tar")
     for group, part in ("train", "bolt"), ("train", "nut"), ("more", "gear"):
         (folder / group / part).mkdir(parents=True)
@@ -313,7 +313,7 @@ def main(bundle, debian=None):
             "bookworm",
         ]
         subprocess.run([*(["cp", "-a", debian] if debian else fresh), root], check=True)
-        furnish(root / "srv", bundle)
+        prepare_files(root / "srv", bundle)
         for steps in STEPS, [it_comes_up_at_boot]:
             with own_cgroup() as group, booted(root, group) as guest:
                 for step in steps:

@@ -29,7 +29,7 @@ _GRACE_S = 0.5
 """How long past a deadline the inspection thread may take before it counts as hung."""
 _SHORTEST_WATCH_S = 0.05
 _MOST_FRAMES_WAITING = 8
-_UNUSABLE_IS_A_PROBLEM = 3
+_UNUSABLE_IN_A_ROW = 3
 _CODES = {CameraError: ErrorCode.CAMERA, ImageError: ErrorCode.IMAGE, ModelError: ErrorCode.MODEL}
 
 
@@ -51,11 +51,11 @@ class Line:
         self.models = models
         self.settings = database.settings.camera
         self.last_frame: tuple[float, Frame] | None = None
-        """With its request's start."""
+        """The time of the latest request that got a frame, and that frame."""
         self.publisher = publisher = Publisher(database, recorder, camera.simulated)
         self.listeners, self.part = publisher.listeners, publisher.part
         self._unanswered = publisher.unanswered
-        self.trigger_owner: Callable[[], str] = str
+        self.trigger_owner: Callable[[], str] = lambda: ""
         """Names the PLC client that owns the trigger and the recipe. Empty while none does."""
         self._database = database
         self._prepared = prepared
@@ -85,7 +85,7 @@ class Line:
         if not self._thread.is_alive():
             self.models.close()
         self.listeners.close()
-        self._running.close()
+        self._running.flush()
 
     @property
     def recipe(self) -> int:
@@ -119,7 +119,7 @@ class Line:
     def frame_problem(self) -> str:
         """A camera can be without a fault, and still give nothing that can be inspected."""
         parts, cause = self.publisher.unusable
-        is_problem = parts >= _UNUSABLE_IS_A_PROBLEM and not self.camera.fault
+        is_problem = parts >= _UNUSABLE_IN_A_ROW and not self.camera.fault
         return f"The last {parts} parts got no usable frame: {cause}" if is_problem else ""
 
     def inspect(
@@ -223,7 +223,7 @@ class Line:
         if request.cause == "hardware":
             if frame := request.frame:
                 return frame
-            raise CameraError("the watcher has answered it")
+            raise CameraError("the frame was dropped when its deadline passed")
         if self._industrial:
             return self._industrial.grab_for(request.recipe, request.started, deadline)
         return self.camera.grab(request.started, deadline)

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from edge_runtime.station.line.cycle import Line
 
 _BUSY_S = 30
-_KEPT = 2
+_FITTED_KEPT = 2
 
 
 class _Fitted(NamedTuple):
@@ -63,7 +63,7 @@ class Inspecting:
             if kept is None or kept.state != state:
                 fitter = kept.fitter if kept else Fitter()
                 kept = _Fitted(fitter, inspector_for(choice, self._snapshots, fitter), state)
-            self._fitted = dict([*self._fitted.items(), (choice, kept)][-_KEPT:])
+            self._fitted = dict([*self._fitted.items(), (choice, kept)][-_FITTED_KEPT:])
             return kept.inspector
 
     @operation

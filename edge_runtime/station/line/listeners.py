@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _MOST_PICTURES = 16
-"""Behind a listener that is stuck, further parts wait without their pictures."""
+"""While this many parts wait for a slow listener, further ones are queued without pictures."""
 _CLOSING_S = 2.0
 
 

@@ -105,7 +105,7 @@ class PreparedInspectors:
             self._wait(lambda: all(s.change >= changes for s in self._slots.values()), None)
 
     def give_way(self) -> None:
-        """For when the line has its first inspector, and every further one can wait."""
+        """Lowers the fitting thread's priority, once the line has its first inspector."""
         priority.give_way(cast(int, self._thread.native_id))
 
     def close(self) -> None:

@@ -35,7 +35,7 @@ class Request:
     frame: Frame | None = None
     """A sensor's frame comes with its request."""
     detail: str = ""
-    """Of the refusal."""
+    """Explains the refusal."""
 
 
 class LineState(NamedTuple):

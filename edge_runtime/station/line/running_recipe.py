@@ -22,36 +22,37 @@ def recipe_to_run(notes: Notes) -> int:
 
 
 class RunningRecipe:
-    """No method but `close` blocks."""
+    """No method blocks: the writes are left to the database's background thread."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self._now = database.clock.monotonic
         self._changeovers: deque[float] = deque(maxlen=_STORED_A_MINUTE)
-        self._is_hurried = False
+        self._is_changing_often = False
         self.number = self._stored()
 
     def change(self, number: int) -> None:
         if number != self.number:
             now, times = self._now(), self._changeovers
-            self._is_hurried = len(times) == _STORED_A_MINUTE and now - times[0] < 60
+            self._is_changing_often = len(times) == _STORED_A_MINUTE and now - times[0] < 60
             times.append(now)
             self.number = number
-            if not self._is_hurried or self._stored() != _NOT_KNOWN:
+            if not self._is_changing_often or self._stored() != _NOT_KNOWN:
                 self._database.later(self._store)
 
     def tick(self) -> None:
         """Call now and then."""
-        if self._is_hurried and self._now() - self._changeovers[-1] > _QUIET_S:
-            self.close()
+        if self._is_changing_often and self._now() - self._changeovers[-1] > _QUIET_S:
+            self.flush()
 
-    def close(self) -> None:
-        self._is_hurried = False
+    def flush(self) -> None:
+        """Stores the number, even amid frequent changeovers."""
+        self._is_changing_often = False
         self._database.later(self._store)
 
     def _stored(self) -> int:
         return recipe_to_run(self._database.notes)
 
     def _store(self) -> None:
-        while (number := _NOT_KNOWN if self._is_hurried else self.number) != self._stored():
+        while (number := _NOT_KNOWN if self._is_changing_often else self.number) != self._stored():
             self._database.commit("daemon", notes={RUNNING_RECIPE: number})

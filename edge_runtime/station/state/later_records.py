@@ -11,7 +11,7 @@ from edge_runtime.station.state.database import Database
 from edge_runtime.station.state.timeline import Revision
 
 ACKNOWLEDGED = "later-acknowledged"
-"""The note that holds the revision up to which they were acknowledged."""
+"""The note that holds the revision up to which these records were acknowledged."""
 
 
 def not_understood(database: Database) -> list[LaterRecord]:

@@ -1,8 +1,8 @@
 """Cuts the records into packs, so that a change alters few of them. No I/O.
 
-A pack ends after a record whose id says so. The cuts therefore stay where they are when records
-come and go elsewhere, and need no memory of earlier backups. Behind the last cut come finer
-cuts, and finer ones again, so that a single teach uploads only a handful of records. A large
+A hash of each record's id decides whether a pack ends after it. The cuts therefore stay where they
+are when records come and go elsewhere, and need no memory of earlier backups. The records after
+the last cut go into smaller packs, so that a single teach uploads only a handful of them. A large
 record ends a pack more often, so that packs are of about one size whatever they hold.
 """
 

@@ -10,7 +10,7 @@ from edge_runtime.store.backup.redaction import scrubbed, without_password
 from edge_runtime.store.backup.target import BackupTarget
 
 _WITH_LOGIN = ("sftp", "ssh", "ftp", "smb")
-_SFTP_PATIENCE_S = 60
+_SFTP_TIMEOUT_S = 60
 _HOST_KEY = "?host_key="
 
 
@@ -86,7 +86,7 @@ class Sftp(Remote):
         address, _, fingerprint = url.partition(_HOST_KEY)
         with _needing_extra(without_password(url)):
             from edge_runtime.store.backup.host_key import Expected
-        ours = {"timeout": _SFTP_PATIENCE_S, "host_key_policy": Expected(unquote(fingerprint))}
+        ours = {"timeout": _SFTP_TIMEOUT_S, "host_key_policy": Expected(unquote(fingerprint))}
         super().__init__(address, ours | options)
         self.give_up_after(self._options["timeout"])
 

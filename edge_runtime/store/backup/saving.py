@@ -35,7 +35,7 @@ from edge_runtime.store.store import FOLDER
 
 SAME_DISK = "The backup is on the same disk as the data folder, and would be lost with it."
 
-_TURN_S = 120
+_LOCK_TIMEOUT_S = 120
 _LARGE_NOTE_BYTES = 4096
 
 
@@ -68,14 +68,14 @@ def save(
 ) -> Saved:
     """`thorough` reads back the parts that are there already, and replaces any that rotted.
 
-    `state` is called once it is this backup's turn, so that it cannot be older than the last.
+    `state` is called once this backup has the lock, so that it cannot be older than the last.
     """
     same_disk = False
     if isinstance(target, Folder):
         mounts.require_mounted(target.root)
         target.make(target.root)
         same_disk = mounts.on_same_disk(target.root, settings.data)
-    with _turn(target.root if isinstance(target, Folder) else settings.data / FOLDER):
+    with _backup_lock(target.root if isinstance(target, Folder) else settings.data / FOLDER):
         upload = _Upload(target, settings.name, state(), thorough)
         box_files = gather(settings)
         made = upload.run(box_files, passphrase)
@@ -99,7 +99,7 @@ class _Upload:
                 "might replace a whole one. See `edge-runtime verify`"
             )
         self._box, self._state, self._thorough = box, state, thorough
-        self._cuts = {packs.fingerprint(cut): cut for cut in packs.cut(state.records)}
+        self._records_by_pack = {packs.fingerprint(cut): cut for cut in packs.cut(state.records)}
         ours = (series for series, old in series_of(target, box) if self._continues(series, old))
         self.series = next(ours, None) or self._new_series(target)
         self.sent = 0
@@ -109,7 +109,7 @@ class _Upload:
         secrets, logins = old.secrets if old else None, logins_in(self._state.notes)
         if passphrase:
             secrets = self._encrypted(box_files.secrets(logins), passphrase, secrets)
-        there = {pack.journal: pack for pack in old.records} if old else {}
+        old_packs = {pack.journal: pack for pack in old.records} if old else {}
         notes, *large_notes = self._note_packs()
         new = Manifest(
             format=FORMAT,
@@ -117,7 +117,7 @@ class _Upload:
             when=int(time.time()),
             space=old.space if old else "",
             commit=self._state.commit,
-            records=tuple(self._pack(name, there.get(name)) for name in self._cuts),
+            records=tuple(self._pack(name, old_packs.get(name)) for name in self._records_by_pack),
             notes=notes,
             large_notes=tuple(large_notes),
             files={name: self._put(data) for name, data in box_files.contents(MODEL).items()},
@@ -145,11 +145,12 @@ class _Upload:
         return new
 
     def _continues(self, series: BackupSeries, old: Manifest) -> bool:
+        """Whether `old` is an earlier state of this very store."""
         state = self._state
         if old.commit > state.commit:
             return False
         for pack in old.records:
-            if pack.journal not in self._cuts:
+            if pack.journal not in self._records_by_pack:
                 for stored in series.unpack(pack, old.space).contents.records:
                     if not self._accounts_for(stored, series):
                         return False
@@ -210,7 +211,9 @@ class _Upload:
         return [self._put_pack(entries, "notes") for entries in (small, *large)]
 
     def _pack(self, name: str, old: Pack | None) -> Pack:
-        return old if old and self._is_there(old) else self._put_pack(self._cuts[name], name)
+        if old and self._is_uploaded(old):
+            return old
+        return self._put_pack(self._records_by_pack[name], name)
 
     def _put_pack(self, entries: Sequence[JournalEntry], name: str) -> Pack:
         part = self._put(packs.encode(entries, name))
@@ -218,11 +221,11 @@ class _Upload:
 
     def _put(self, content: bytes) -> StoredPart:
         part = StoredPart.of(content)
-        if not self._is_there(part):
+        if not self._is_uploaded(part):
             self._write(part.name, content)
         return part
 
-    def _is_there(self, part: StoredPart) -> bool:
+    def _is_uploaded(self, part: StoredPart) -> bool:
         if self.series.sizes.get(part.name) != part.size:
             return False
         return not self._thorough or self.series.intact(part) is not None
@@ -233,15 +236,15 @@ class _Upload:
 
 
 @contextmanager
-def _turn(folder: Path) -> Iterator[None]:
+def _backup_lock(folder: Path) -> Iterator[None]:
     """Keeps the mirror and the `backup` command from removing each other's parts."""
     try:
         descriptor = os.open(folder, os.O_RDONLY)
     except OSError as error:
         raise StoreError(f"cannot open {folder}: {error.strerror}") from None
     try:
-        deadline = time.monotonic() + _TURN_S
-        while not _locked(descriptor):
+        deadline = time.monotonic() + _LOCK_TIMEOUT_S
+        while not _try_lock(descriptor):
             if time.monotonic() > deadline:
                 raise StoreError("another backup is under way; try again later")
             time.sleep(0.1)
@@ -250,7 +253,7 @@ def _turn(folder: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _locked(descriptor: int) -> bool:
+def _try_lock(descriptor: int) -> bool:
     with suppress(OSError):  # Some network file systems cannot lock a folder at all.
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -73,7 +73,7 @@ def stem_of(box: str) -> str:
 
 
 def series_of(target: BackupTarget, box: str) -> list[tuple[BackupSeries, Manifest]]:
-    """The readable backups that boxes of this name have made here, furthest on first."""
+    """The readable backups that boxes of this name have made here, highest commit first."""
     found = []
     for folder in target.sizes():
         if (match := _FOLDER.fullmatch(folder)) and match[1] == stem_of(box):
@@ -90,7 +90,7 @@ def the_backup_in(target: BackupTarget) -> tuple[BackupSeries, Manifest]:
     folders = sorted(filter(_FOLDER.fullmatch, top.sizes))
     every = [top] if top.numbers else [BackupSeries(target, folder) for folder in folders]
     every = [series for series in every if series.numbers]
-    # A box whose card was wiped mirrors its emptiness beside its old backup.
+    # A box whose card was wiped makes an empty backup beside its old one.
     taught = [series for series in every if not series.latest or series.latest.records] or every
     if not taught:
         raise StoreError(f"there is no backup in {target.name}")

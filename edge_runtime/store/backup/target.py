@@ -77,7 +77,7 @@ class Folder(BackupTarget):
                 out.flush()
                 os.fsync(out.fileno())
             draft.replace(file)
-            _settle(file)
+            _adopt_and_sync(file)
 
     def remove(self, path: str) -> None:
         with self._trying("write to"):
@@ -88,10 +88,10 @@ class Folder(BackupTarget):
             if not folder.is_dir():
                 self.make(folder.parent)
                 folder.mkdir(exist_ok=True)
-                _settle(folder)
+                _adopt_and_sync(folder)
 
 
-def _settle(path: Path) -> None:
+def _adopt_and_sync(path: Path) -> None:
     with suppress(PermissionError):
         files.adopt(path)
     try:
