@@ -39,6 +39,7 @@ PLACES = {"wide": (0.05, 0.05, 0.9, 0.9), "narrow": (0.15, 0.05, 0.7, 0.9)}
 FAULTS = ("torn", "lost", "duplicate", "mismatched", "error")
 _REMEMBERED = 2000
 _SAMPLES = 20
+_NO_RESULT = {tag.name: tag.zero for tag in FOLDERS["Result"]}
 
 
 def order(number):
@@ -53,34 +54,32 @@ class Checker:
         self.counts, self.complaints = Counter(), []
         self.latest = None
         self._reference, self._boot_id = reference, boot_id
-        self._by_id, self._glimpses, self._first = {}, deque(), {}
+        self._by_id, self._onlooker_reads, self._first = {}, deque(), {}
 
     def answered(self, tags):
         number = self.counts["triggers"]
         self.counts["triggers"] += 1
         if self.latest and tags["Id"] != self.latest[0]["Id"] + 1:
-            self.blame("duplicate", f"{tags} follows {self.latest[0]}")
+            self.add_fault("duplicate", f"{tags} follows {self.latest[0]}")
         if tags["ErrorCode"]:
-            self.blame("error", tags)
+            self.add_fault("error", tags)
         elif not self._fits(tags, number):
-            self.blame("mismatched", f"{tags} for part {number}, a {BELT[number % len(BELT)]}")
+            self.add_fault("mismatched", f"{tags} for part {number}, a {BELT[number % len(BELT)]}")
         self.counts["unknown"] += tags["Verdict"] == Verdict.UNKNOWN
         self.latest = tags, BELT[number % len(BELT)]
         self._by_id[tags["Id"]] = tags
         self._by_id.pop(tags["Id"] - _REMEMBERED, None)
-        while self._glimpses and self._glimpses[0]["Id"] <= tags["Id"]:
-            glimpse = self._glimpses.popleft()
+        while self._onlooker_reads and self._onlooker_reads[0]["Id"] <= tags["Id"]:
+            read = self._onlooker_reads.popleft()
             self.counts["onlooker's reads"] += 1
-            if glimpse != self._by_id.get(
-                glimpse["Id"], {tag.name: tag.zero for tag in FOLDERS["Result"]}
-            ):
-                self.blame("torn", glimpse)
+            if read != self._by_id.get(read["Id"], _NO_RESULT):
+                self.add_fault("torn", read)
 
-    def glimpsed(self, tags):
+    def read_by_onlooker(self, tags):
         """What another client read at some moment: it must be one whole result, or none."""
-        self._glimpses.append(tags)
+        self._onlooker_reads.append(tags)
 
-    def blame(self, fault, what, count=1):
+    def add_fault(self, fault, what, count=1):
         self.counts[fault] += count
         if len(self.complaints) < 20:
             self.complaints.append(f"{fault}: {what}")
@@ -113,12 +112,17 @@ class Usage(NamedTuple):
     reconnects: int
     changes: int
     heap_mb: float
-    """Without mapped files, whose pages the kernel may drop at any time."""
+    """The most after any part since the last row, since one reading swings by tens of megabytes
+    with each fit. Without mapped files, whose pages the kernel may drop at any time."""
     files: int
     threads: int
 
 
-class FicklePlc(SimulatedPlc):
+def heap_mb(processes):
+    return sum(held.rss - held.shared for held in (one.memory_info() for one in processes)) / 1e6
+
+
+class SubscribingPlc(SimulatedPlc):
     def subscribe(self):
         subscription = self.link.run(self.link.client.create_subscription(50, self))
         nodes = [self.link.client.get_node(tag.node_id) for tag in FOLDERS["Result"]]
@@ -127,7 +131,7 @@ class FicklePlc(SimulatedPlc):
     def datachange_notification(self, *_):
         pass
 
-    def pull_the_plug(self):
+    def drop_connection(self):
         """The session and its subscription are left behind, for the box to clear away."""
         self.link.client.uaclient.protocol.transport.abort()
         self.link.run(asyncio.sleep(0.01))
@@ -168,15 +172,15 @@ class Soak(ExitStack):
         with self:
             self._set_up()
             with ThreadPoolExecutor(4) as pool:
-                chores = self._onlooker, self._hmi, self._peer, self._page
-                self._chores = [pool.submit(chore) for chore in chores]
+                clients = self._onlooker, self._hmi, self._peer, self._page
+                self._clients = [pool.submit(client) for client in clients]
                 try:
                     self._drive(triggers, seconds, reconnects, on_usage)
                 finally:
                     self._stop.set()
-            for chore in self._chores:
-                chore.result()
-            self._settle()
+            for client in self._clients:
+                client.result()
+            self._check_the_end()
         return self.checker
 
     def _set_up(self):
@@ -229,6 +233,7 @@ class Soak(ExitStack):
             goals = (counts["triggers"], triggers), (time.monotonic() - started, seconds)
             return min(done / goal for done, goal in goals if goal)
 
+        family, peak_mb = self._family(), 0
         for turn in range(reconnects + 1):
             with self._plc(turn) as plc:
                 counts["reconnects"] = turn
@@ -236,22 +241,24 @@ class Soak(ExitStack):
                     plc.subscribe()
                 while True:
                     self._inspect(plc)
+                    peak_mb = max(peak_mb, heap_mb(family))
                     done = min(progress(), (turn + 1) / (reconnects + 1))
                     if done * _SAMPLES >= len(self.usage) + 1:
-                        self.usage.append(self._measure(time.monotonic() - started))
+                        self.usage.append(self._measure(time.monotonic() - started, peak_mb))
                         on_usage(self.usage[-1])
-                    for chore in self._chores:
-                        if chore.done():
-                            chore.result()
+                        family, peak_mb = self._family(), 0
+                    for client in self._clients:
+                        if client.done():
+                            client.result()
                     if progress() >= (turn + 1) / (reconnects + 1):
                         break
                 if turn % 3 == 0 and not self._modbus_port:
-                    plc.pull_the_plug()
+                    plc.drop_connection()
 
     def _plc(self, turn):
         if self._modbus_port:
             return SimulatedPlc(LibmodbusLink(self._modbus_port, by_word=turn % 3 == 1))
-        return FicklePlc(self.box.endpoint, identity=self._identity if turn % 2 else None)
+        return SubscribingPlc(self.box.endpoint, identity=self._identity if turn % 2 else None)
 
     def _inspect(self, plc):
         """A trigger that gets no result raises, which ends the run."""
@@ -261,15 +268,18 @@ class Soak(ExitStack):
         if part_id % 4 == 0:  # As a PLC that writes every cycle.
             plc.write(TriggerId=tags["TriggerId"], PartId=part_id, Recipe=recipe)
 
-    def _measure(self, seconds):
+    def _family(self):
+        daemon = psutil.Process(self.box.process.pid)
+        return [daemon, *daemon.children(recursive=True)]
+
+    def _measure(self, seconds, peak_mb):
         daemon, counts = psutil.Process(self.box.process.pid), self.checker.counts
-        family = [daemon, *daemon.children(recursive=True)]
         return Usage(
             seconds,
             counts["triggers"],
             counts["reconnects"],
             counts["HMI's commands"] + counts["peer's changes"],
-            sum(held.rss - held.shared for held in (one.memory_info() for one in family)) / 1e6,
+            peak_mb,
             daemon.num_fds(),
             daemon.num_threads(),
         )
@@ -277,7 +287,7 @@ class Soak(ExitStack):
     def _onlooker(self):
         with SimulatedPlc(self.box.endpoint) as onlooker:
             while not self._stop.wait(0.003):
-                self.checker.glimpsed(onlooker.read("Result"))
+                self.checker.read_by_onlooker(onlooker.read("Result"))
 
     def _hmi(self):
         """Teaches the latest part under its true class, and undoes that."""
@@ -330,15 +340,15 @@ class Soak(ExitStack):
             self.checker.counts["page's requests"] += 1
             return response.read()
 
-    def _settle(self):
-        """The box's own books must agree with the PLC's, and the peer with the box."""
+    def _check_the_end(self):
+        """The box's counters and log must agree with the PLC, and the peer with the box."""
         checker, box = self.checker, self.box
         with SimulatedPlc(box.endpoint) as plc:
             if missed := plc.status()["MissedTriggers"]:
-                checker.blame("lost", f"{missed} triggers were refused", missed)
+                checker.add_fault("lost", f"{missed} triggers were refused", missed)
         [last] = box.json("trace", checker.latest[0]["PartId"])
         if last["id"] != checker.latest[0]["Id"]:
-            checker.blame("duplicate", f"the trace ends with {last}")
+            checker.add_fault("duplicate", f"the trace ends with {last}")
         checker.counts["pictures kept"] = len(list((box.data / "pictures").rglob("*.jpg")))
         until(lambda: len({one.json("status")["digest"] for one in (box, self.peer)}) == 1, "sync")
         assert "Traceback" not in box.log.read_text(), box.log.read_text()

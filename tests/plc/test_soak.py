@@ -35,7 +35,7 @@ def right(number):
 
 
 @pytest.mark.parametrize(
-    ("wrong", "glimpse", "faults"),
+    ("wrong", "read", "faults"),
     [
         ({}, {}, []),
         ({"Id": 52}, {"Id": 52}, ["duplicate"]),
@@ -47,12 +47,12 @@ def right(number):
         ),
     ],
 )
-def test_the_checker_names_what_is_wrong(wrong, glimpse, faults):
+def test_the_checker_names_what_is_wrong(wrong, read, faults):
     checker = Checker(
         [{"label": name, "score": 0.5, "verdict": CLASSES[name][1].word} for name in BELT], BOOT
     )
     checker.answered(right(0))
-    checker.glimpsed(right(1) | glimpse)
+    checker.read_by_onlooker(right(1) | read)
     checker.answered(right(1) | wrong)
     assert [fault for fault in FAULTS if checker.counts[fault]] == faults
 

@@ -1,7 +1,7 @@
 """Triggers a real daemon over OPC UA or Modbus, checks every result, and shows the daemon's memory.
 
 Meanwhile the PLC reconnects, an HMI teaches and undoes, a peer syncs its own teaching through
-Mosquitto, pictures are saved, and the page polls.
+Mosquitto, results are logged, pictures are saved, and the page polls. One recipe has two places.
 The run lasts until both --triggers and --minutes are reached.
 """
 
