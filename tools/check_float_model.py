@@ -20,7 +20,7 @@ from edge_runtime.vision.export.build import export, load_layers, load_weights
 from edge_runtime.vision.export.dinov2 import read_constants
 from edge_runtime.vision.export.graph import float_numbers, write_model
 from edge_runtime.vision.export.mobilenet import dither
-from edge_runtime.vision.export.transformer import write_embedder
+from edge_runtime.vision.export.transformer import Transformer
 from edge_runtime.vision.golden import golden_image
 from edge_runtime.vision.images import prepare
 from edge_runtime.vision.runtimes import Interpreted
@@ -89,7 +89,8 @@ def dinov2(spec):
 def float_embedder(spec):
     if spec.network == "dinov2":
         constants = read_constants(load_weights(spec), spec)
-        runtime = Interpreted(write_embedder(spec, constants, rounded=False), threads=1)
+        net = Transformer.alone(constants, spec.input_size, spec.input_size)
+        runtime = Interpreted(net.finish(net.embedding(spec.taps), None, "float"), threads=1)
         return lambda pixels: runtime.run((pixels[None] ^ 128).view(np.int8))[0].ravel()
     layers = load_layers(spec)
     runtime = Interpreted(write_model(spec, layers, float_numbers(layers)), threads=1)
@@ -102,10 +103,11 @@ def cosine(a, b):
 
 def check(spec, folders, count, write_golden):
     reference = {"mobilenet": mobilenet, "dinov2": dinov2}[spec.network](spec)
-    golden = np.rint(reference(golden_image(spec.input_size)) / spec.step + spec.zero).clip(0, 255)
+    zero = spec.taps[0].zero
+    golden = np.rint(reference(golden_image(spec.input_size)) / spec.step + zero).clip(0, 255)
     if write_golden:
         spec.golden_file.write_text(bytes(golden.astype(np.uint8)).hex("\n", -48) + "\n")
-    passed = np.abs(golden - np.frombuffer(spec.golden, np.uint8)).max() <= 1
+    passed = np.abs(golden - np.frombuffer(spec.golden, np.uint8, len(golden))).max() <= 1
     print(f"{spec.title}: the golden embedding {'matches' if passed else 'DIFFERS from'} PyTorch")
 
     floating = float_embedder(spec)
@@ -117,7 +119,8 @@ def check(spec, folders, count, write_golden):
         for path in paths[:: max(1, len(paths) // count)][:count]:
             pixels = prepare(read_image(path), spec.input_size, None).pixels
             exact = reference(pixels)
-            rounded = (np.frombuffer(integer(pixels), np.uint8) - float(spec.zero)) * spec.step
+            codes = np.frombuffer(integer(pixels), np.uint8, len(exact))  # Its own network's.
+            rounded = (codes - float(zero)) * spec.step
             error = np.abs(exact - floating(pixels)).max()
             rows.append((error, cosine(exact, rounded), cosine(exact[final], rounded[final])))
         errors, whole, finals = np.array(rows).T

@@ -43,7 +43,7 @@ def cut_out(image: Image, recipe: Recipe, model: Model, detailed: bool = True) -
         if checked and cut.place.defects:
             width, height = _patch_size(cut.place, model, shape.width / shape.height)
             pixels = halved(pixels, max(width, size), max(height, size))
-            finer = to_bgr(resize(pixels, width, height))
+            finer = to_bgr(resize(pixels, width, height, smooth=False))
         squares.append(square_of(frame._replace(pixels=pixels), size, None))
         for_patches.append(finer)
     return Cutouts(recipe, squares, cuts, for_patches)

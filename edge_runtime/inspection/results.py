@@ -82,7 +82,7 @@ class Reason(Explained):
     DEFECT = 7, "It is of a class that passes, but a patch of it is unlike the good examples."
     UNFAMILIAR = 8, "It is nearest to a class that passes, but as a whole unlike its examples."
     AMBIGUOUS = 9, "It is like a class that passes, but too like another class as well."
-    TOO_FEW = 10, "Its class is set to pass, but has fewer than five examples."
+    TOO_FEW = 10, "Its class is set to pass, but has too few usable examples."
     DARK = 11, "The picture is much darker than the examples. Check the lamp and the lens."
     BRIGHT = 12, "The picture is much brighter than the examples."
     COLOUR = 13, "The picture, or its light, has another colour than the examples."

@@ -7,12 +7,13 @@ from collections.abc import Callable
 class Blob:
     """Its content never changes. Comparing and measuring it reads nothing."""
 
-    __slots__ = ("_size", "_source", "digest")
+    __slots__ = ("_size", "_source", "digest", "head")
 
     def __init__(self, content: bytes) -> None:
         self._size = len(content)
         self._source: bytes | Callable[[], bytes] = content
         self.digest = hashlib.sha256(content).digest()
+        self.head = content[:2]
 
     @property
     def is_in_memory(self) -> bool:

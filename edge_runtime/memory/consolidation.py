@@ -34,9 +34,9 @@ def redundant(classes: Classes, keep: int, settings: LearnerSettings, space: Spa
         return []
     features = Features(space, generic_of(space))
     # Examples with detail stay before all others, or the defect check could be lost.
-    detailed = {label: [add for add in adds if add.detail] for label, adds in large.items()}
+    detailed = {label: [add for add in adds if add.has_detail] for label, adds in large.items()}
     spare = [
-        a for k, adds in large.items() if len(detailed[k]) >= keep for a in adds if not a.detail
+        a for k, adds in large.items() if len(detailed[k]) >= keep for a in adds if not a.has_detail
     ]
     large |= {label: adds for label, adds in detailed.items() if len(adds) >= keep}
     typical = keep - int(keep * _FOR_CORRECTIONS)
@@ -46,7 +46,9 @@ def redundant(classes: Classes, keep: int, settings: LearnerSettings, space: Spa
     for owner, label in enumerate(sorted(classes)):
         if adds := large.get(label):
             first = (
-                [] if len(detailed[label]) >= keep else [i for i, a in enumerate(adds) if a.detail]
+                []
+                if len(detailed[label]) >= keep
+                else [i for i, a in enumerate(adds) if a.has_detail]
             )
             wanted = first + places[label] + _misjudged(adds, owner, model)
             chosen = list(dict.fromkeys(wanted))[:keep]

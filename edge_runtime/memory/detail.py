@@ -13,14 +13,13 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from edge_runtime.memory.vectors import distances, squares
+from edge_runtime.memory.records import DETAIL_VERSION
+from edge_runtime.memory.vectors import squares
 
 Codes = NDArray[np.int8]
 
-VERSION = 2
-"""Raise it with any change to how detail is computed. Detail of another version is not used."""
-_STORED_PATCH_BYTES = 34_600
-"""With its embeddings and names, an example then takes under 40,000 bytes."""
+_BYTES_A_NETWORK = 34_600
+"""With its embeddings and names, an example of one network then takes under 40,000 bytes."""
 _MOST_SCALES, _MOST_CHANNELS = 4, 1024
 _MOST_WEIGHT = 2.5
 _FOLDED = 32
@@ -80,7 +79,7 @@ def decoded(content: bytes | None) -> Detail | None:
         for scale in detail.scales
     )
     is_measured = all(0 <= value < 1e6 for value in (*detail.levels, detail.sharpness))
-    usable = detail.version == VERSION and detail.scales and is_whole and is_measured
+    usable = detail.version == DETAIL_VERSION and detail.scales and is_whole and is_measured
     return detail if usable else None
 
 
@@ -92,7 +91,7 @@ def thinned(content: bytes, spots: Sequence[tuple[float, float]] = ()) -> bytes:
     detail = decoded(content)
     if detail is None or not detail.scales[0].columns:
         return content
-    room = _STORED_PATCH_BYTES
+    room = _BYTES_A_NETWORK * len({scale.is_normed for scale in detail.scales})
     weights = [len(scale.content) ** 0.5 for scale in detail.scales]
     scales: list[Scale] = []
     for scale in reversed(detail.scales):  # What a coarse scale does not need goes to a finer one.
@@ -113,9 +112,11 @@ def _most_unlike(scale: Scale, count: int, spots: Sequence[tuple[float, float]])
     patches, columns = scale.patches, scale.columns
     folding = np.eye(_FOLDED, dtype=np.float32)[np.arange(scale.channels) % _FOLDED]
     rows = patches.astype(np.float32) @ folding
-    table = distances(rows, rows.copy())  # NumPy is slower with a matrix and its own transpose.
     rng = np.random.default_rng(zlib.crc32(scale.content))
-    table *= rng.uniform(1, _MOST_WEIGHT, len(rows)).astype(np.float32)
+    weights = rng.uniform(1, _MOST_WEIGHT, (len(rows), 1)).astype(np.float32)
+    lengths, ones = squares(rows), np.ones(len(rows), np.float32)
+    weighted = weights * np.column_stack([rows, lengths, ones])
+    table = np.column_stack([-2 * rows, ones, lengths]) @ weighted.T  # Of weighted distances.
     cells = [int(y * (len(rows) // columns)) * columns + int(x * columns) for x, y in spots]
     picks = list(dict.fromkeys([*cells, int(squares(rows - rows.mean(axis=0)).argmax())]))
     apart = table[picks].min(axis=0)

@@ -12,6 +12,8 @@ from edge_runtime.errors import UsageError
 from edge_runtime.memory.blob import Blob
 
 MAX_NAME_BYTES = 80
+DETAIL_VERSION = 2
+"""The second byte of detail. Raise it with any change to how detail is computed."""
 
 Id = Annotated[bytes, Meta(min_length=16, max_length=16)]
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_BYTES)]
@@ -64,6 +66,11 @@ class Add(Stamped, frozen=True, kw_only=True, gc=False, tag="add"):
     @property
     def view(self) -> View:
         return self.crop, self.outline
+
+    @property
+    def has_detail(self) -> bool:
+        """Detail of another version is kept and relayed, but cannot be used."""
+        return self.detail is not None and self.detail.head[1:] == bytes([DETAIL_VERSION])
 
 
 class Revoke(Stamped, frozen=True, kw_only=True, gc=False, tag="revoke"):

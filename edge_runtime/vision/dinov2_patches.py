@@ -11,23 +11,23 @@ from edge_runtime.vision.pixels import Pixels
 CELL = 14
 _BLOCKS = (6, 9)
 """The earlier knows texture, and the later shape. Blocks after it need not run."""
-_CHANNELS = 96
-_STEP = 1 / 11
+_CHANNELS = 192
+_STEP = 1 / 8
 _CODES_A_CELL = 9
 
 
 def patch_network(built: Graph, height: int, width: int) -> bytes:
     """A model whose output is 1 x rows x columns x channels. The sides are whole cells.
 
-    The blocks' tokens are added, and so are the quarters of each. Distances survive that almost
-    whole, and a record then has room for eight times as many patches.
+    The blocks' tokens are added, and so are the halves of each. Distances survive that almost
+    whole, and a record then has room for four times as many patches.
     """
     net = Transformer.alone(built.constants(), height, width)
     tokens = net.tokens(_BLOCKS)
     flow = net.cells(net.apply("ADD", [tokens[block] for block in _BLOCKS]))
     flow = net.apply("MUL", [flow, net.constant(TOKEN_GAIN)])
-    quarters = net.mean(net.reshape(flow, net.rows * net.columns, -1, _CHANNELS), axis=1)
-    return net.finish(net.reshape(quarters, 1, net.rows, -1, _CHANNELS), Grid(_STEP), "patches")
+    halves = net.mean(net.reshape(flow, net.rows * net.columns, -1, _CHANNELS), axis=1)
+    return net.finish(net.reshape(halves, 1, net.rows, -1, _CHANNELS), Grid(_STEP), "patches")
 
 
 def joined(tokens: Codes, pixels: Pixels) -> Codes:

@@ -142,7 +142,7 @@ def _built(spec: ModelSpec, data: Path | None) -> Iterator[tuple[Path, bytes]]:
             continue
         except ModelError:
             pass
-        log.warning("%s is damaged and is not used", path)
+        log.warning("%s is damaged or outdated, and is not used", path)
 
 
 def _keep(content: bytes, name: str, data: Path | None) -> Path | None:

@@ -8,7 +8,8 @@ from typing import NamedTuple, cast
 import cv2
 import numpy as np
 
-from edge_runtime.memory.detail import VERSION, Codes, Detail, Scale
+from edge_runtime.memory.detail import Codes, Detail, Scale
+from edge_runtime.memory.records import DETAIL_VERSION
 from edge_runtime.vision import dinov2_patches, mobilenet_patches
 from edge_runtime.vision.export.flatbuffer import Graph
 from edge_runtime.vision.pixels import Pixels, resize
@@ -96,20 +97,21 @@ class PatchFinder:
                 source = resize(source, *sizing.of((width * height) ** 0.5, width / height))
             return cast(Pixels, cv2.transform(source, gains))
 
-        # Light hardly moves a transformer's own embedding, so it needs no evenly lit one.
         jobs = [
-            lambda: self._mobilenet(lit(pixels), embeds=False),
-            lambda: self._mobilenet(lit(half, _COARSE), embeds=not self._has_transformer),
+            lambda: self._mobilenet(lit(pixels), is_fine=True),
+            lambda: self._mobilenet(lit(half, _COARSE), is_fine=False),
         ]
         if self._has_transformer:
             jobs.insert(1, lambda: self._transformer(lit(pixels, _TRANSFORMER)))
         scales, embeddings = zip(*self._side_by_side.run(jobs), strict=True)
         blue, green, red = levels.round(2).tolist()
         light = (blue, green, red), _sharpness(half)
-        return Detail(VERSION, *light, embeddings[-1], scales).encoded()
+        return Detail(DETAIL_VERSION, *light, embeddings[-1], scales).encoded()
 
-    def _mobilenet(self, pixels: Pixels, embeds: bool) -> tuple[Scale, bytes]:
-        runtime = self._network(mobilenet_patches.patch_network, *pixels.shape[:2], embeds)
+    def _mobilenet(self, pixels: Pixels, is_fine: bool) -> tuple[Scale, bytes]:
+        # Light hardly moves a transformer's own embedding, so it needs no evenly lit one.
+        embeds = not (is_fine or self._has_transformer)
+        runtime = self._network(mobilenet_patches.patch_network, *pixels.shape[:2], is_fine, embeds)
         patches, *embedding = runtime.run(_signed(pixels))
         unsigned = (embedding[0].view(np.uint8) ^ np.uint8(128)).tobytes() if embeds else b""
         return Scale.of(patches[0]), unsigned

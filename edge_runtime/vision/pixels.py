@@ -92,8 +92,11 @@ def _span(start: float, length: float, size: int) -> slice:
     return slice(first, max(round((start + length) * size), first + 1))
 
 
-def resize(pixels: Pixels, width: int, height: int) -> Pixels:
-    """Halves while it can, as a reduced-scale JPEG decode does, then interpolates the rest."""
+def resize(pixels: Pixels, width: int, height: int, smooth: bool = True) -> Pixels:
+    """Halves while it can, as a reduced-scale JPEG decode does, then interpolates the rest.
+
+    Unless it is `smooth`, the last step is quicker, and may alias the very finest texture.
+    """
     given = pixels
     while True:
         rows, columns = pixels.shape[:2]
@@ -102,7 +105,7 @@ def resize(pixels: Pixels, width: int, height: int) -> Pixels:
             break
         whole = pixels[: rows - rows % down, : columns - columns % across]
         pixels = _linear(whole, columns // across, rows // down)
-    if max(rows / height, columns / width) > _MAX_LINEAR_RATIO:
+    if smooth and max(rows / height, columns / width) > _MAX_LINEAR_RATIO:
         pixels = _linear(pixels, 2 * width, 2 * height)
     elif pixels is not given and (rows, columns) == (height, width):
         return pixels

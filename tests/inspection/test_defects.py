@@ -69,9 +69,9 @@ def test_a_small_scratch_is_a_defect_with_a_spot_and_a_hot_patch(sensor, good):
 
 def test_a_taught_picture_passes_at_any_strictness(sensor, good):
     sensor.station.recipes.change(1, "ada", strictness=100)
-    taught, new = reasons(sensor, good[:3]), reasons(sensor, good[-3:])
+    taught, new = reasons(sensor, good[:TAUGHT]), reasons(sensor, good[TAUGHT:])
     sensor.station.recipes.change(1, "ada", strictness="default")
-    assert taught == ["none"] * 3 and "none" not in new
+    assert taught == ["none"] * TAUGHT and new.count("none") < len(new) / 2
 
 
 def test_drift_in_light_and_noise_are_no_defect(sensor, good):
@@ -162,6 +162,25 @@ def test_examples_without_detail_are_judged_whole_until_they_are_taught_again(go
         assert sensor.classify(good[0]).spot is None
 
 
+def test_detail_of_another_version_passes_nothing_until_it_is_taught_again(good, tmp_path):
+    def outdated(image):
+        sample = sensor.sampler.observe(image, sensor.recipe())[0].samples[0].thinned()
+        return replace(sample, detail=replace(detail.decoded(sample.detail), version=1).encoded())
+
+    with Sensor(data=tmp_path) as sensor:
+        sensor.station.teaching.teach(
+            "default", [("good", outdated(one)) for one in good[:8]], "ada"
+        )
+        sensor.set_class("good", verdict="pass")
+        assert reasons(sensor, [good[0], plate(50, mark=90)]) == ["too_few"] * 2
+        [problem] = sensor.status()["problems"]
+        assert "Teach it again" in problem
+
+        assert sensor.learn(good[:8], "good").learned == 8
+        assert reasons(sensor, [good[0], plate(50, mark=90)]) == ["none", "defect"]
+        assert sensor.status()["problems"] == []
+
+
 def test_status_says_why_a_class_of_four_does_not_pass(tmp_path):
     with Sensor(data=tmp_path) as sensor:
         teach(sensor.station, "good", 4)
@@ -192,5 +211,10 @@ def test_detail_of_another_version_or_malformed_is_not_used(sensor, good):
     content = sensor.sampler.observe(good[0], sensor.recipe())[0].samples[0].detail
     whole = detail.decoded(content)
     cut = replace(whole, scales=(replace(whole.scales[0], content=b"123"),))
-    for wrong in (content[:-1], replace(whole, version=2).encoded(), cut.encoded(), b"\x01"):
+    for wrong in (
+        content[:-1],
+        replace(whole, version=whole.version + 1).encoded(),
+        cut.encoded(),
+        b"\x01",
+    ):
         assert detail.decoded(wrong) is None

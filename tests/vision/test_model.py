@@ -173,7 +173,7 @@ def test_a_box_with_no_internet_says_so_and_takes_an_exported_file(command, weig
 def test_other_weights_are_refused(tmp_path):
     (tmp_path / "model.safetensors").write_bytes(b"something else")
     with pytest.raises(ModelError, match="SHA-256"):
-        export(SPEC, tmp_path)
+        export(SPEC, [tmp_path])
 
 
 def test_a_recalibrated_build_shares_the_space(command, weights, tmp_path, cpu):

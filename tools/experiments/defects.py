@@ -44,10 +44,10 @@ _REQUIRED = {
     "spot on the defect": (75, None),
 }
 _ALTERNATIVES = [
-    (patch_bank, {"_SPREADS": 2.0}),
-    (patch_bank, {"_SPREADS": 2.9}),
-    (passing_class, {"_WHOLE": 3.0}),
-    (passing_class, {"_WHOLE": 5.0}),
+    (patch_bank, {"_SPREADS": 1.6}),
+    (patch_bank, {"_SPREADS": 2.4}),
+    (passing_class, {"_WHOLE_MARGIN": 1.0}),
+    (passing_class, {"_COARSER_MARGIN": 1.0}),
     (limit, {"_WIDEST": 0.3}),
     (limit, {"_USUAL_EXAMPLES": 40}),
     (patch_bank, {"_WORST": 1}),

@@ -10,7 +10,7 @@ from edge_runtime.memory.classifier import Classes, Classifier, Learner
 from edge_runtime.memory.detail import Detail, decoded
 from edge_runtime.memory.limits import tolerance_at
 from edge_runtime.memory.passing.lighting import Fault
-from edge_runtime.memory.passing.passing_class import FEWEST, DefectCheck, PassingClass, Standing
+from edge_runtime.memory.passing.passing_class import DefectCheck, PassingClass, Standing
 from edge_runtime.memory.passing.taught_defects import directions_of, likeness
 from edge_runtime.memory.passing.vetoes import Others, Vetoes
 from edge_runtime.memory.per_class import PerClass
@@ -48,7 +48,7 @@ class Checked(NamedTuple):
     heat: Floats | None = None
     """The deviation of each patch, in rows and columns that cover the region."""
     is_plainer: bool = True
-    """It shows less than the class's examples do, as a covered lens would."""
+    """Of a defect: the image shows less than the class's examples do, as a covered lens would."""
 
 
 class _Gate(NamedTuple):
@@ -93,7 +93,7 @@ class PassCheck:
             if checked.objection == "defect" and not checked.is_plainer:  # A mark on a plain part.
                 return checked._replace(is_like=True)
             return checked._replace(objection="blank")
-        if gate.own.standing.examples < FEWEST:
+        if not gate.own.standing.can_pass:
             return checked._replace(objection="too_few")
         if not checked.objection and (not is_clear or self._is_vetoed(gate, embedding, is_taught)):
             return checked._replace(objection="ambiguous")
@@ -123,7 +123,7 @@ class PassCheck:
             objection = "blurred"
         else:
             objection = "defect" if patches > 1 else "unfamiliar"
-        is_plainer = check.lighting.is_plainer(detail)
+        is_plainer = objection != "defect" or check.lighting.is_plainer(detail)
         return Checked(label, objection, deviation, is_like, _spot(heat), heat, is_plainer)
 
     def _patches(
@@ -191,7 +191,7 @@ class _Against:
         """`classes` and `others` are those that do not pass."""
         by_class = [_directions_of(self._own, []), *self._directions.of(classes)]
         directions = [np.vstack(rows) for rows in zip(*by_class, strict=True)]
-        if others is None or self._own.standing.examples < FEWEST:
+        if others is None or not self._own.standing.can_pass:
             return _Gate(self._own, summary, None, np.empty(0), directions)
         vetoes = self._vetoes = self._vetoes or Vetoes(summary, self._features)
         thresholds = np.concatenate([*map(vetoes.thresholds, others.centres, others.counts)])

@@ -26,8 +26,10 @@ _HARDEST = 60
 # How many standard deviations each limit lies above the median.
 _WHOLE_ALONE = 2.1
 _WHOLE = 4.0
-_WHOLE_MARGIN = 1.2
-"""Beside the patches, the whole-region test is there for gross faults. Its scores scatter more."""
+
+# Each test adds false rejects. The finest patches find most defects, so the others get more room.
+_COARSER_MARGIN = 1.05
+_WHOLE_MARGIN = 1.25
 
 
 class Standing(NamedTuple):
@@ -39,6 +41,12 @@ class Standing(NamedTuple):
     checks_defects: bool
     odd: tuple[bytes, ...]
     """The ids of examples that are far from all the others. They do not move the limits."""
+    is_outdated: bool
+    """It was taught for the defect check, but too little of its detail can still be used."""
+
+    @property
+    def can_pass(self) -> bool:
+        return self.examples >= FEWEST and not self.is_outdated
 
     @property
     def wanted(self) -> int:
@@ -62,9 +70,10 @@ class DefectCheck:
         embeddings = [detail.embedding or add.embedding for add, detail in examples]
         self._whole = WholeRegion(embeddings, features, _WHOLE, _WHOLE_MARGIN)
         self.same_kind = self._whole.same_kind
+        by_scale = zip(*(detail.scales for _, detail in examples), strict=True)
         self.banks = [
-            PatchBank(scales, self._whole.burst_of)
-            for scales in zip(*(detail.scales for _, detail in examples), strict=True)
+            PatchBank(scales, self._whole.burst_of, _COARSER_MARGIN if number else 1)
+            for number, scales in enumerate(by_scale)
         ]
         odd = {*self._whole.odd, *(index for bank in self.banks for index in bank.odd)}
         self.odd = tuple(examples[index][0].id for index in sorted(odd))
@@ -88,10 +97,13 @@ class PassingClass:
         """Decides alone where there is no defect check."""
         detailed = _detailed(adds, features)
         # A few corrections must not become all that a large class is known by.
-        is_enough = len(detailed) >= max(FEWEST, min(len(adds) / 2, ENOUGH))
-        self.defects = DefectCheck(detailed, features) if defects and is_enough else None
+        needed = max(FEWEST, min(len(adds) / 2, ENOUGH)) if defects else np.inf
+        self.defects = DefectCheck(detailed, features) if len(detailed) >= needed else None
+        is_outdated = len(detailed) < needed <= sum(add.detail is not None for add in adds)
         odd = self.defects.odd if self.defects else tuple(adds[i].id for i in self.whole.odd)
-        self.standing = Standing(len(adds), len(detailed), self.defects is not None, odd)
+        self.standing = Standing(
+            len(adds), len(detailed), self.defects is not None, odd, is_outdated
+        )
 
 
 def _detailed(adds: Sequence[Add], features: Features) -> list[tuple[Add, Detail]]:

@@ -32,11 +32,11 @@ _SEARCHED = 24
 _SEARCHED_OF_FEW, _FEW_PATCHES = 12, 256
 _WORST = 3
 """A picture's score is the mean distance of this many patches."""
-_SPREADS = 2.4
+_SPREADS = 1.85
 """The limit lies this many standard deviations above the median score."""
 _FOLDS = 5
 _BEFORE_LAST, _GAP_EXAMPLES = 0.85, 7
-_GAP_MARGIN = 1.5
+_GAP_MARGIN = 1.38
 """The limit is at least this many times the score of the patches that records did not keep."""
 _FAR = 1e9
 
@@ -84,8 +84,9 @@ def _main_axes_first(whitening: Floats, covariance: Floats) -> Floats:
 
 
 class PatchBank:
-    def __init__(self, scales: Sequence[Scale], burst_of: Indices) -> None:
-        """`burst_of` numbers each example's burst, of which there must be two or more."""
+    def __init__(self, scales: Sequence[Scale], burst_of: Indices, margin: float) -> None:
+        """`burst_of` numbers each example's burst, of which there must be two or more. `margin`
+        multiplies the limit that the examples give."""
         examples = [one.patches for one in scales]
         patches = np.vstack(examples)
         # Shuffled, so that any first rows are a fair sample.
@@ -122,7 +123,7 @@ class PatchBank:
         gaps = 0.0 if scales[0].columns else self._gaps(examples, order)
         least = max(least, _GAP_MARGIN * gaps)
         limit = limit_of(np.array([one.deviation for one in held_out]), _SPREADS, least)
-        self._limit = limit.value
+        self._limit = margin * limit.value
         self.odd: list[int] = np.flatnonzero(limit.odd).tolist()
         self._rare = self._rare_among(held_out, order)
         usual = [one.residuals for one, odd in zip(held_out, limit.odd, strict=True) if not odd]

@@ -6,7 +6,7 @@ along no main axis, so every searched patch is compared with them in full.
 
 import numpy as np
 
-from edge_runtime.memory.vectors import Floats, Indices, distances
+from edge_runtime.memory.vectors import Floats, Indices, distances, squares
 
 _RARE = 1.0
 """Of the bank's limit."""
@@ -32,7 +32,7 @@ class RarePatches:
         """Each row's neighbours with the nearest rare patches, and how much its limit widens."""
         apart = distances(rows, self._rows)
         near = apart.argsort(axis=1)[:, :_NEIGHBOURS]
-        usual = ((neighbours - rows[:, None]) ** 2).sum(axis=2).min(axis=1)
+        usual = squares(neighbours - rows[:, None]).min(axis=1)
         is_like = apart.min(axis=1) <= 1.01 * usual  # The search may have found the same patch.
         widening = np.where(is_like, self._widening[near[:, 0]], 1)
         return np.hstack([neighbours, self._rows[near]]), widening

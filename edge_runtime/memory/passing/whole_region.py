@@ -87,9 +87,9 @@ class WholeRegion:
         limit = limit_of(scores, spreads, _NOISE)
         self.odd: list[int] = np.flatnonzero(limit.odd).tolist()
         stranger = np.hypot(1, self._scatter.distances(np.zeros_like(rows[0])))
-        self._limit = min(margin * limit.value, _STRANGER_SHARE * float(stranger))
-        if len(scores) >= _MANY:
-            self._limit = min(self._limit, max(float(np.quantile(scores, _COVERED)), _NOISE))
+        covering = float(np.quantile(scores, _COVERED)) if len(scores) >= _MANY else np.inf
+        shown = min(limit.value, max(covering, _NOISE))
+        self._limit = min(margin * shown, _STRANGER_SHARE * float(stranger))
         self.same_kind = max(_SAME_KIND_SHARE * float(stranger) / self._limit, 1)
         """The deviation up to which an image is of the class's kind."""
         if further := embeddings[_SAMPLED:]:

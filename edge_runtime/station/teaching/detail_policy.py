@@ -43,7 +43,7 @@ def room_in(memory: RecordSet, recipe: Recipe, space: str) -> DetailRoom:
     counts, sources = dict[str, int](), set[bytes]()
     for place in recipe.all_places:
         for label, adds in memory.classes(recipe.scope(place, space), {place.view}).items():
-            own = [add.source for add in adds if add.detail]
+            own = [add.source for add in adds if add.has_detail]
             sources.update(own)
             if place.defects:
                 counts[fold(label)] = min(len(own), counts.get(fold(label), len(own)))
@@ -74,7 +74,7 @@ def as_stored(
         for label, adds in memory.classes(scope, {view}).items()
     }
     classes = Counter(scope for scope, _ in taught.keys() | keys)
-    detailed = {key: [add for add in taught.get(key, ()) if add.detail] for key in set(keys)}
+    detailed = {key: [add for add in taught.get(key, ()) if add.has_detail] for key in set(keys)}
     sources = {key: {add.source for add in adds} for key, adds in detailed.items()}
     earlier = {key: sum(add.batch != batch for add in adds) for key, adds in detailed.items()}
     kept, doubtful = [], set()

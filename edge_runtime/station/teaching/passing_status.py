@@ -21,8 +21,13 @@ def passing_classes(inspector: Inspector) -> Iterator[PassingStatus]:
                 continue
             listed.add(name)
             odd, advice = [key.hex() for key in standing.odd], []
-            can_pass = standing.examples >= FEWEST
-            if not can_pass:
+            can_pass = standing.can_pass
+            if standing.is_outdated:
+                advice.append(
+                    f"{name} passes nothing, as its detail is from another version of the defect "
+                    "check. Teach it again, and the failing classes too."
+                )
+            elif not can_pass:
                 advice.append(
                     f"{name} is set to pass, but has {counted(standing.examples, 'example')}. It "
                     f"is named, and passes nothing until it has {FEWEST}."

@@ -71,7 +71,7 @@ class Consolidated(Struct, frozen=True):
 def _adds_nothing(new: Add, old: Add) -> bool:
     """Of two adds of one image."""
     is_alike = fold(new.label) == fold(old.label) and new.view == old.view
-    return is_alike and (old.detail is not None or new.detail is None)
+    return is_alike and (old.has_detail or not new.has_detail)
 
 
 class Teaching:

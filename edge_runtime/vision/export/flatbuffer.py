@@ -74,12 +74,19 @@ class Graph:
         return graph
 
     def leading_to(self, names: Sequence[str]) -> "Graph":
-        """A copy with only what it takes to compute those tensors."""
-        needed, operators = set(map(self.find, names)), list[Any]()
-        for operator in reversed(self._operators):
-            if operator.outputs[0] in needed:
-                needed.update(operator.inputs)
-                operators.insert(0, copy(operator))
+        """A copy with only what it takes to compute those tensors, one after the other."""
+        making = {operator.outputs[0]: operator for operator in self._operators}
+        needed, operators = set[int](), list[Any]()
+
+        def need(tensor: int) -> None:
+            needed.add(tensor)
+            if operator := making.pop(tensor, None):
+                for source in operator.inputs:
+                    need(source)
+                operators.append(copy(operator))
+
+        for name in names:
+            need(self.find(name))
         graph, renumbered = Graph(), {old: new for new, old in enumerate(sorted(needed))}
         graph._kinds, graph._operators = list(self._kinds), operators
         for operator in operators:
@@ -122,10 +129,11 @@ class Graph:
             if tensor.buffer
         }
 
-    def set_operand(self, result: int, operand: int) -> None:
-        """The second input of the operator that makes `result`."""
-        [operator] = (one for one in self._operators if one.outputs[0] == result)
-        operator.inputs = [operator.inputs[0], operand]
+    def set_input(self, result: str, position: int, tensor: int) -> None:
+        """Of the operator that makes the tensor named `result`."""
+        made = self.find(result)
+        [operator] = (one for one in self._operators if one.outputs[0] == made)
+        operator.inputs[position] = tensor
 
     def activation(self, name: str, shape: Sequence[int], grid: Grid | None) -> int:
         return self._tensor(name, shape, "int8" if grid else "float32", grid, buffer=0)
