@@ -11,8 +11,8 @@ CELL = 16
 _TAPS = ("blocks.2.2.conv_pwl.sum", "blocks.3.3.conv_pwl.sum", "blocks.4.1.conv_pwl.sum")
 """The first has twice the others' rows and columns. All have about the same step."""
 _CENTRING_PAD = "blocks.3.0.conv_dw.padded"
-_SKIPPED = "blocks.1.1.conv_pwl.sum"
-"""The fine scale keeps only this block's shortcut. That saves a sixth of its time, and finds as
+_SKIPPED = ("blocks.1.1.conv_pwl.sum", "blocks.3.1.conv_pwl.sum")
+"""The fine scale keeps only these blocks' shortcuts. That saves a fifth of its time, and finds as
 many defects."""
 _FINE_BLUR, _COARSE_BLUR, _HALVING_BLUR = (1, 6, 1), (0, 1, 0), (1, 1, 1)
 """More blur makes a patch steadier as the part shifts, but thins a small defect."""
@@ -25,8 +25,8 @@ def patch_network(built: Graph, height: int, width: int, is_fine: bool, embeds: 
     """
     further = [OUTPUT] if embeds else []
     graph = built.leading_to([*_TAPS, *further])
-    if is_fine:
-        graph.set_input(_SKIPPED, 0, graph.constant("nothing", np.zeros(1, np.int8), Grid(0.1)))
+    for name in _SKIPPED if is_fine else ():
+        graph.set_input(name, 0, graph.constant("nothing", np.zeros(1, np.int8), Grid(0.1)))
     _resize(graph, height, width)
     # Padding before the first pixel centres each feature on its cell's corner. Padding this one
     # layer after the last pixel moves that to the cell's middle.

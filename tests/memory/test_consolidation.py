@@ -4,6 +4,7 @@ from msgspec.structs import replace
 from edge_runtime.memory.blob import Blob
 from edge_runtime.memory.consolidation import redundant
 from edge_runtime.memory.learners import make_learner
+from edge_runtime.memory.records import DETAIL_VERSION
 from tests.memory.made_up import DEFAULT, SPACE, Parts, adds, classes_of, share, undo
 
 
@@ -46,6 +47,8 @@ def test_of_too_many_corrections_the_latest_stay():
 def test_examples_with_detail_stay_before_the_others(detailed):
     parts = Parts(0)
     records = adds({"good": parts.images(parts.kind(), 200)})
-    records[:detailed] = [replace(add, detail=Blob(b"detail")) for add in records[:detailed]]
+    records[:detailed] = [
+        replace(add, detail=Blob(bytes([0, DETAIL_VERSION]))) for add in records[:detailed]
+    ]
     left = consolidated(records, 32)["good"]
     assert (len(left), sum(bool(add.detail) for add in left)) == (32, min(detailed, 32))

@@ -52,7 +52,7 @@ _ALTERNATIVES = [
     (limit, {"_USUAL_EXAMPLES": 40}),
     (patch_bank, {"_WORST": 1}),
     (patch_bank, {"_WORST": 8}),
-    (patch_bank, {"_NEIGHBOURS": 4}),
+    (patch_bank, {"_NEIGHBOURS": 12}),
     (patch_bank, {"_RIDGE": 0.1}),
     (patch_bank, {"_RIDGE": 2.0}),
 ]

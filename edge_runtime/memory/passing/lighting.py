@@ -4,19 +4,20 @@ The other tests see a picture with its brightness and colour evened out, so that
 defect. This one catches the changes that are too large for drift.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
 from edge_runtime.memory.detail import Detail
-from edge_runtime.memory.vectors import Floats, distances
+from edge_runtime.memory.vectors import Floats, distances, squares
 
 Fault = Literal["dark", "bright", "colour", "blurred"]
 
 _BLACK = 8
 """Added to each level, so that noise in a dark channel is no change of colour."""
-_BRIGHTNESS = float(np.log(1.4))
+_BRIGHTNESS = math.log(1.4)
 _COLOUR = 0.2
 """How far the logarithms of the levels may be from those of the nearest example."""
 _GAPS = 4
@@ -26,8 +27,9 @@ _BLURRED = 0.6
 
 
 def _light(detail: Detail) -> tuple[Floats, Floats]:
-    logs = np.log(np.array(detail.levels) + _BLACK)
-    return logs.mean(keepdims=True), logs - logs.mean()
+    logs = [math.log(level + _BLACK) for level in detail.levels]
+    brightness = sum(logs) / len(logs)
+    return np.array([brightness]), np.array([one - brightness for one in logs])
 
 
 def _variety(detail: Detail) -> float:
@@ -53,7 +55,7 @@ class Lighting:
         """1 is the limit. With it, what is wrong if it is beyond that."""
         brightness, colour = _light(detail)
         lighter = min((brightness - self._brightness).ravel().tolist(), key=abs) / self._limits[0]
-        tinted = float(np.linalg.norm(self._colours - colour, axis=1).min()) / self._limits[1]
+        tinted = math.sqrt(squares(self._colours - colour).min()) / self._limits[1]
         if abs(lighter) >= min(tinted, 1):
             return abs(lighter), "bright" if lighter > 0 else "dark"
         return tinted, "colour"

@@ -23,10 +23,10 @@ _NOISE = 1.0
 """What sensor noise adds to each channel's variance, in codes squared."""
 _LEAST_LIMIT = 2.4
 """In codes a channel."""
-_SEARCH_AXES = 63
+_SEARCH_AXES = 47
 _SCREENING = 512
 _BLOCKS = 128
-_NEIGHBOURS = 12
+_NEIGHBOURS = 6
 _MIXING_RIDGE = 0.3
 _SEARCHED = 24
 _SEARCHED_OF_FEW, _FEW_PATCHES = 12, 256
