@@ -30,7 +30,7 @@ from tools.experiments.figures import Figure
 from tools.experiments.passing import Bench, changed, passed
 
 _NEAR_MASK = 0.05
-_DRAWS = 3
+_DRAWS = 5
 _NOISE = 3
 _REQUIRED = {
     "AUROC": (92.5, None),
@@ -53,8 +53,8 @@ _ALTERNATIVES = [
     (patch_bank, {"_WORST": 1}),
     (patch_bank, {"_WORST": 8}),
     (patch_bank, {"_NEIGHBOURS": 12}),
-    (patch_bank, {"_RIDGE": 0.1}),
-    (patch_bank, {"_RIDGE": 2.0}),
+    (patch_bank, {"_RIDGE": 0.5}),
+    (patch_bank, {"_RIDGE": 4.0}),
 ]
 
 

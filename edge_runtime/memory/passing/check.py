@@ -22,7 +22,7 @@ Objection = Fault | Literal["blank", "too_few", "defect", "unfamiliar", "ambiguo
 
 _SAME_BLANK = 0.15
 _USUAL_STRICTNESS = 50
-_LIGHT_POWER = 1 / 3
+_LIGHT_POWER = 1 / 8
 """Past its limit, light counts for less than a defect: the part itself may well be good."""
 _TAUGHT = 0.7
 """A taught picture deviates no more than this, whichever of its patches were kept. It then passes

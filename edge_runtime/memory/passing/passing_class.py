@@ -29,7 +29,7 @@ _WHOLE = 4.0
 
 # Each test adds false rejects. The finest patches find most defects, so the others get more room.
 _COARSER_MARGIN = 1.05
-_WHOLE_MARGIN = 1.25
+_WHOLE_MARGIN = 1.3
 
 
 class Standing(NamedTuple):

@@ -16,14 +16,14 @@ from edge_runtime.memory.passing.limit import limit_of
 from edge_runtime.memory.passing.rare_patches import RarePatches, rarest, spread_around
 from edge_runtime.memory.vectors import TINY, Floats, Indices, inverse_root, squares
 
-_PAIRS, _PAIRED_AMONG = 512, 2048
-_RIDGE = 0.5
+_PAIRS, _PAIRED_AMONG = 1024, 2048
+_RIDGE = 1.5
 """Of the mean variance between like patches."""
 _NOISE = 1.0
 """What sensor noise adds to each channel's variance, in codes squared."""
 _LEAST_LIMIT = 2.4
 """In codes a channel."""
-_SEARCH_AXES = 47
+_SEARCH_AXES = 63
 _SCREENING = 512
 _BLOCKS = 128
 _NEIGHBOURS = 6
@@ -36,7 +36,7 @@ _SPREADS = 1.85
 """The limit lies this many standard deviations above the median score."""
 _FOLDS = 5
 _BEFORE_LAST, _GAP_EXAMPLES = 0.85, 7
-_GAP_MARGIN = 1.38
+_GAP_MARGIN = 1.4
 """The limit is at least this many times the score of the patches that records did not keep."""
 _FAR = 1e9
 
