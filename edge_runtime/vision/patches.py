@@ -119,7 +119,7 @@ class PatchFinder:
     def _transformer(self, pixels: Pixels) -> tuple[Scale, bytes]:
         runtime = self._network(dinov2_patches.patch_network, *pixels.shape[:2])
         [tokens] = runtime.run(_signed(pixels))
-        return Scale.of(dinov2_patches.joined(tokens[0], pixels), is_normed=True), b""
+        return Scale.of(tokens[0], is_normed=True), b""
 
 
 def _signed(pixels: Pixels) -> Codes:
