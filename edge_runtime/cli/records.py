@@ -91,7 +91,8 @@ def undo(sensor: Sensor, selection: Selection, yes: bool, as_json: bool) -> None
 def relabel(sensor: Sensor, selection: Selection, new_label: str, yes: bool, as_json: bool) -> None:
     """Give the examples that match every option the label NEW_LABEL.
 
-    They take on the number and verdict of that class. `class --rename` keeps their own.
+    They take on the number and verdict of that class, but a whole failing class still fails under
+    a new name. `class --rename` keeps both.
     """
     change = functools.partial(sensor.station.teaching.relabel, selection, new_label, common.who())
     done = common.with_confirmation(change, yes)

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from edge_runtime.errors import UsageError
-from edge_runtime.inspection.geometry import FULL_TURN, WHOLE, Locator, Mask
+from edge_runtime.inspection.geometry import ANY_ANGLE, WHOLE, Locator, Mask
 from edge_runtime.inspection.recipe import (
     FIRST_DERIVED_NUMBER,
     MAX_RECIPE,
@@ -108,7 +108,7 @@ def with_locator(
     if new is None and degrees is not None:
         raise UsageError("an angle needs a picture to locate the part by")
     if degrees is None:
-        degrees = recipe.locator.degrees if recipe.locator else FULL_TURN
+        degrees = recipe.locator.degrees if recipe.locator else ANY_ANGLE
     return replace(recipe, locator=new and replace(new, degrees=float(degrees)))
 
 
@@ -174,7 +174,7 @@ def check_recipe(recipe: Recipe) -> None:
     _check_name(recipe.product, "product")
     if recipe.name:
         _check_name(recipe.name, "recipe's name")
-    if recipe.locator and not 0 <= recipe.locator.degrees <= FULL_TURN:
+    if recipe.locator and not 0 <= recipe.locator.degrees <= ANY_ANGLE:
         raise UsageError(f"the angle is from 0 to 180 degrees, not {recipe.locator.degrees:g}")
     firsts = {place.name for place in recipe.places if not place.like}
     for place in recipe.places:
@@ -229,7 +229,7 @@ def _check_size(place: Place, first: Place) -> None:
 def _check_place(place: Place) -> None:
     if place.strictness is not None and not 0 <= place.strictness <= 100:
         raise UsageError(f"strictness is from 0 to 100, not {place.strictness:g}")
-    if not -FULL_TURN <= place.turn <= FULL_TURN:
+    if not -ANY_ANGLE <= place.turn <= ANY_ANGLE:
         raise UsageError(f"a turn is from -180 to 180 degrees, not {place.turn:g}")
     if len(place.masks) > MAX_MASKS:
         raise UsageError(f"a place has at most {MAX_MASKS} masks")

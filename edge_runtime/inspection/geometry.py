@@ -9,7 +9,8 @@ from msgspec import Struct
 from edge_runtime.memory.records import Region
 
 WHOLE: Region = (0, 0, 1, 1)
-FULL_TURN = 180.0
+ANY_ANGLE = 180.0
+"""Degrees either way."""
 
 
 class Mask(Struct, frozen=True):
@@ -58,7 +59,7 @@ class Locator(Struct, frozen=True):
     area: Area
     """For a recipe that gives no region."""
     pattern: Region | None = None
-    degrees: float = FULL_TURN
+    degrees: float = ANY_ANGLE
     """The part is found up to this far from its reference angle, either way."""
 
     def __str__(self) -> str:

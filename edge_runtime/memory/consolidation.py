@@ -34,39 +34,37 @@ def redundant(classes: Classes, keep: int, settings: LearnerSettings, space: Spa
         return []
     features = Features(space, generic_of(space))
     # Examples with detail stay before all others, or the defect check could be lost.
-    detailed = {label: [add for add in adds if add.has_detail] for label, adds in large.items()}
-    spare = [
-        a for k, adds in large.items() if len(detailed[k]) >= keep for a in adds if not a.has_detail
-    ]
-    large |= {label: adds for label, adds in detailed.items() if len(adds) >= keep}
+    spare = list[Add]()
+    for label, adds in large.items():
+        if len(detailed := [add for add in adds if add.has_detail]) >= keep:
+            spare += [add for add in adds if not add.has_detail]
+            large[label] = detailed
     typical = keep - int(keep * _FOR_CORRECTIONS)
-    places = {label: _herd(adds, [], typical, features) for label, adds in large.items()}
-    cores = {label: [adds[i] for i in sorted(places[label])] for label, adds in large.items()}
+    indices = {label: _herd(adds, [], typical, features) for label, adds in large.items()}
+    cores = {label: [adds[i] for i in sorted(indices[label])] for label, adds in large.items()}
     model = Discriminant(Summaries(space)).model({**classes, **cores}, settings.strictness)
     for owner, label in enumerate(sorted(classes)):
-        if adds := large.get(label):
-            first = (
-                []
-                if len(detailed[label]) >= keep
-                else [i for i, a in enumerate(adds) if a.has_detail]
-            )
-            wanted = first + places[label] + _misjudged(adds, owner, model)
+        if label in large:
+            adds = large[label]
+            first = [index for index, add in enumerate(adds) if add.has_detail]
+            first = first if len(first) < keep else []
+            wanted = first + indices[label] + _misjudged(adds, owner, model)
             chosen = list(dict.fromkeys(wanted))[:keep]
             kept = set(_herd(adds, chosen, keep, features))
-            spare += [add for place, add in enumerate(adds) if place not in kept]
+            spare += [add for index, add in enumerate(adds) if index not in kept]
     return spare
 
 
 def _misjudged(adds: Sequence[Add], owner: int, model: LinearRule) -> list[int]:
     """Latest first, since a correction follows the teaching that it corrects."""
-    places: list[int] = np.flatnonzero(model.difficulty(owner, embeddings_of(adds)) > 1).tolist()
-    return sorted(places, key=lambda place: adds[place].order, reverse=True)
+    indices: list[int] = np.flatnonzero(model.difficulty(owner, embeddings_of(adds)) > 1).tolist()
+    return sorted(indices, key=lambda index: adds[index].order, reverse=True)
 
 
 def _herd(adds: Sequence[Add], chosen: list[int], count: int, features: Features) -> list[int]:
     """Extends `chosen`, each time by an image from where the choice is thinnest for the class."""
     pool = list(dict.fromkeys([*chosen, *range(min(len(adds), max(_CANDIDATES, count)))]))
-    embeddings = [adds[place].embedding for place in pool]
+    embeddings = [adds[index].embedding for index in pool]
     rows = features.of(embeddings)
     table = distances(rows, rows)
     likeness = np.exp(-table / (_WIDTH * table.mean() + TINY))

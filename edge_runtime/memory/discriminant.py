@@ -15,14 +15,12 @@ import numpy as np
 from edge_runtime.memory.classifier import Answer, Classes, Classifier
 from edge_runtime.memory.clusters import Cluster
 from edge_runtime.memory.exemplars import Exemplars, Neighbour, sketch
-from edge_runtime.memory.features import SAME_SHOT, Features
+from edge_runtime.memory.features import SAME_BLANK, SAME_IMAGE, SAME_SHOT, Features
 from edge_runtime.memory.geometry import Geometry
 from edge_runtime.memory.limits import Limits, calibrate, tolerance_at
 from edge_runtime.memory.summary import Summaries
 from edge_runtime.memory.vectors import Floats, Untaught, ranking, squares
 
-_SAME_IMAGE = 1e-4
-_SAME_BLANK = 0.15
 _SHOT_OF_ANY = 0.3
 _SHOT_OF_HARD = 0.6
 """An image is another shot of a taught one if their distance is under this share of its distance
@@ -134,7 +132,7 @@ class _Fitted(Classifier):
         )
 
     def _radius(self, wanted: float, blank: bool) -> float:
-        return (_SAME_BLANK if blank else min(wanted, SAME_SHOT)) * self._tolerance + _SAME_IMAGE
+        return (SAME_BLANK if blank else min(wanted, SAME_SHOT)) * self._tolerance + SAME_IMAGE
 
 
 def _twin(neighbours: Sequence[Neighbour], radius: float) -> Neighbour | None:

@@ -14,6 +14,9 @@ from edge_runtime.memory.vectors import TINY, Floats, activations
 
 SAME_SHOT = 0.25
 """Two shots of one part are seldom further apart than this."""
+SAME_IMAGE = 1e-4
+SAME_BLANK = 0.15
+"""A blank frame is like a taught one only within this."""
 _SAME_KIND = 0.8
 """Until the records say better, images of one class are taken to be within this."""
 _SAME_KIND_UNCENTRED = 0.5

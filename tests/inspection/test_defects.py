@@ -200,6 +200,16 @@ def test_detail_is_kept_for_a_bounded_number_of_examples_and_classes(good, tmp_p
     assert sorted(detailed) == list("aaaccc")
 
 
+@pytest.mark.parametrize("size", [(640, 480), (1921, 1083), (2592, 1944), (4000, 300)])
+def test_a_raw_frame_is_the_same_example_with_and_without_detail(sensor, good, size):
+    frame = cv2.resize(decoded(good[0]), size)
+    [checked], [plain] = (
+        sensor.sampler.observe(frame, replace(sensor.recipe(), defects=defects))[0].samples
+        for defects in (True, False)
+    )
+    assert checked.detail and replace(checked, detail=None) == plain
+
+
 def test_a_long_narrow_region_keeps_its_aspect(sensor, good):
     recipe = replace(sensor.recipe(), region=(0, 0.4, 1, 0.2))
     observation, _ = sensor.sampler.observe(good[0], recipe)

@@ -11,6 +11,7 @@ import tempfile
 from collections import defaultdict
 from contextlib import ExitStack
 from functools import partial
+from operator import methodcaller
 from pathlib import Path
 
 import click
@@ -60,13 +61,18 @@ class PatchCore:
 
 
 class Ours:
-    def __init__(self, stack, data, model, threads):
-        settings = ModelSettings(name=model, accelerator="cpu", threads=threads)
-        self._sensor = stack.enter_context(Sensor(config=Settings(data=data, model=settings)))
-        self._sensor.classify(drawn("gear", 0, SIZES["VGA"]))  # Loads the model, as the peer has.
+    def __init__(self, stack, model, threads):
+        self._stack = stack
+        self._model = ModelSettings(name=model, accelerator="cpu", threads=threads)
         self.passed = []
 
     def teach(self, folder):
+        """On a new box each time."""
+        data = Path(self._stack.enter_context(tempfile.TemporaryDirectory()))
+        settings = Settings(data=data, model=self._model)
+        self._sensor = self._stack.enter_context(Sensor(config=settings))
+        self._sensor.classify(drawn("gear", 0, SIZES["VGA"]))  # Loads the model, as the peer has.
+
         def until_it_inspects():
             self._sensor.learn(folder, "good")
             self._sensor.set_class("good", verdict="pass")
@@ -88,20 +94,25 @@ def washers(folder, seeds, size):
     return folder
 
 
+def in_turns(contenders, rounds, timed):
+    taken = defaultdict(list)
+    for _ in range(rounds):
+        for name, contender in contenders.items():
+            taken[name] += timed(contender)
+    return {name: median(ms) for name, ms in taken.items()}
+
+
 def speed(stack, models, threads, rounds):
     scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-    contenders = {name: Ours(stack, scratch / name, name, threads) for name in models}
+    contenders = {name: Ours(stack, name, threads) for name in models}
     contenders |= {name: PatchCore(stack, name, threads) for name in RUNTIMES}
     train = washers(scratch / "train", range(TAUGHT), SIZES["VGA"])
-    times = {f"Teach {TAUGHT}": {name: one.teach(train) for name, one in contenders.items()}}
+    times = {f"Teach {TAUGHT}": in_turns(contenders, rounds, lambda one: [one.teach(train)])}
     for title, size in SIZES.items():
         folder = washers(scratch / title, range(100, 100 + SHOWN), size)
         for kind in ("raw", "JPEG"):
-            taken = defaultdict(list)
-            for _ in range(rounds):
-                for name, contender in contenders.items():
-                    taken[name] += contender.times(folder, kind == "raw")
-            times[f"{title}, {kind}"] = {name: median(ms) for name, ms in taken.items()}
+            timed = methodcaller("times", folder, kind == "raw")
+            times[f"{title}, {kind}"] = in_turns(contenders, rounds, timed)
     show(
         f"Milliseconds on {threads} threads, and the faster PatchCore's time over ours",
         ("", *contenders, *(f"x {name}" for name in models)),
@@ -131,7 +142,7 @@ def accuracy(stack, sets, threads):
 @click.command(help=__doc__)
 @click.option("--model", "models", multiple=True, default=("default", "precise"), show_default=True)
 @click.option("--threads", default=1, show_default=True)
-@click.option("--rounds", default=3, show_default=True)
+@click.option("--rounds", default=5, show_default=True)
 @click.option("--sets", type=Path, help="A folder of sets, each with train/good and test/CLASS.")
 def main(models, threads, rounds, sets):
     # `learn` would otherwise use every core, whatever `threads` says.

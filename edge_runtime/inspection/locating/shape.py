@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.errors import UsageError
-from edge_runtime.inspection.geometry import FULL_TURN, WHOLE, Locator
+from edge_runtime.inspection.geometry import ANY_ANGLE, WHOLE, Locator
 from edge_runtime.inspection.locating.edges import Points, as_pairs, as_points
 
 MAX_POINTS = 400
@@ -32,7 +32,7 @@ class Shape:
         _require(not len(locator.hull) % 4 and len(locator.hull) <= _MAX_HULL_BYTES)
         _require(0 < locator.scale <= 1 and 0 < locator.contrast < 256)
         _require(is_affordable(locator.width, locator.height, locator.scale))
-        _require(0 <= locator.degrees <= FULL_TURN)
+        _require(0 <= locator.degrees <= ANY_ANGLE)
         region = locator.area.region or WHOLE
         _require(all(abs(part) <= 3 for part in (*region, *locator.centre)) and min(region[2:]) > 0)
         step = max(locator.width, locator.height) / _STEPS

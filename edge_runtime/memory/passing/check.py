@@ -8,6 +8,7 @@ import numpy as np
 
 from edge_runtime.memory.classifier import Classes, Classifier, Learner
 from edge_runtime.memory.detail import Detail, decoded
+from edge_runtime.memory.features import SAME_BLANK
 from edge_runtime.memory.limits import tolerance_at
 from edge_runtime.memory.passing.lighting import Fault
 from edge_runtime.memory.passing.passing_class import DefectCheck, PassingClass, Standing
@@ -20,7 +21,6 @@ from edge_runtime.memory.vectors import Floats
 
 Objection = Fault | Literal["blank", "too_few", "defect", "unfamiliar", "ambiguous"]
 
-_SAME_BLANK = 0.15
 _USUAL_STRICTNESS = 50
 _LIGHT_POWER = 1 / 8
 """Past its limit, light counts for less than a defect: the part itself may well be good."""
@@ -149,7 +149,7 @@ class PassCheck:
 
     def _is_taught_blank(self, gate: _Gate, embedding: bytes) -> bool:
         row = self._features.of([embedding])[0]
-        return gate.summary.sketched.nearest(row, self._features) <= _SAME_BLANK
+        return gate.summary.sketched.nearest(row, self._features) <= SAME_BLANK
 
 
 def _within(checked: Checked, most: float) -> Checked:

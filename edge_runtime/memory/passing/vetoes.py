@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge_runtime.memory.exemplars import sketch
-from edge_runtime.memory.features import SAME_SHOT, Features
+from edge_runtime.memory.features import SAME_IMAGE, SAME_SHOT, Features
 from edge_runtime.memory.passing.whole_region import Scatter, bursts_among
 from edge_runtime.memory.summary import Summary
 from edge_runtime.memory.vectors import TINY, Floats, squares
@@ -20,7 +20,6 @@ _SPREADS = 3.0
 """However near a cluster is, it leaves good parts this many standard deviations."""
 _SHOT = 0.5
 """Another shot is nearer to its example than this share of its distance from any good one."""
-_SAME_IMAGE = 1e-4
 _SKETCH_ERROR = 2.0
 
 
@@ -64,9 +63,9 @@ class Vetoes:
     def _is_shot(self, row: Floats, others: Others) -> bool:
         sketched = sketch(row[None])[0]
         apart = others.lengths - 2 * np.vecdot(others.sketches, sketched) + sketched @ sketched
-        if apart.min() >= _SKETCH_ERROR * (SAME_SHOT + _SAME_IMAGE):
+        if apart.min() >= _SKETCH_ERROR * (SAME_SHOT + SAME_IMAGE):
             return False
-        radius = min(_SHOT * self._own.nearest(row, self._features), SAME_SHOT) + _SAME_IMAGE
+        radius = min(_SHOT * self._own.nearest(row, self._features), SAME_SHOT) + SAME_IMAGE
         near = [
             others.embeddings[index] for index in np.flatnonzero(apart < _SKETCH_ERROR * radius)
         ]
