@@ -20,7 +20,7 @@ _Key = tuple[Scope, LearnerSettings]
 Map = Callable[[Callable[[_Key], list[PlaceInspector]], list[_Key]], Iterable[list[PlaceInspector]]]
 _Passing = tuple[frozenset[str], bool]
 """The folded labels that pass, and whether defects are checked."""
-_EASE_A_DOUBLING = 6
+_EASE_A_DOUBLING = 8
 """Any one place rejects the part, so false rejects add up over the places. Each doubling of their
 number takes this off every place's strictness, which about halves its false rejects."""
 
