@@ -13,7 +13,7 @@ import numpy as np
 from edge_runtime.cli.common import table
 from edge_runtime.memory.insight import examine
 from edge_runtime.settings.model import ModelSettings
-from edge_runtime.station.history.validation import balanced_accuracy
+from edge_runtime.station.evaluation.scores import balanced_accuracy
 from tools.experiments.images import DEFAULT, Extractor, answers, as_classes, by_label, drawn
 from tools.experiments.shots import burst_shot
 
