@@ -10,8 +10,8 @@ from edge_runtime.api import Sensor
 from edge_runtime.cameras.drawing import HEIGHT, WIDTH, draw
 from edge_runtime.vision.pixels import Pixels
 
-_TAUGHT = 40
-_SHOWN = 10
+_TAUGHT = 50
+_SHOWN = 20
 _LENGTH = 36
 _NEAR = 0.05 * WIDTH
 _METAL = 110

@@ -14,7 +14,7 @@ _CENTRING_PAD = "blocks.3.0.conv_dw.padded"
 _SKIPPED = ("blocks.1.1.conv_pwl.sum", "blocks.3.1.conv_pwl.sum")
 """The fine scale keeps only these blocks' shortcuts. That saves a fifth of its time, and finds as
 many defects."""
-_FINE_BLUR, _COARSE_BLUR, _HALVING_BLUR = (1, 6, 1), (0, 1, 0), (1, 1, 1)
+_FINE_BLUR, _COARSE_BLUR, _HALVING_BLUR = (1, 6, 1), (1, 2, 1), (1, 1, 1)
 """More blur makes a patch steadier as the part shifts, but thins a small defect."""
 
 

@@ -17,7 +17,7 @@ from edge_runtime.vision.runtimes import Runtime
 from edge_runtime.vision.side_by_side import SideBySide
 from edge_runtime.vision.spec import Model, ModelSpec
 
-_SIDES = ((1 / 6, 416), (1 / 14, 320), (1 / 28, 256), (0, 192))
+_SIDES = ((1 / 6, 384), (1 / 14, 320), (1 / 28, 256), (0, 192))
 """The least share of the frame that a region covers, and the side of a square of its area."""
 _ASPECT_STEP = 2**0.4
 _LONGEST = 16
@@ -41,8 +41,8 @@ class _Sizing(NamedTuple):
 
 
 _FINE = _Sizing(1, 0, 2 * mobilenet_patches.CELL)
-_COARSE = _Sizing(0.31, 96, 2 * mobilenet_patches.CELL)
-_TRANSFORMER = _Sizing(0.67, 154, dinov2_patches.CELL)
+_COARSE = _Sizing(1 / 3, 96, 2 * mobilenet_patches.CELL)
+_TRANSFORMER = _Sizing(0.73, 154, dinov2_patches.CELL)
 
 
 def has_patches(model: Model) -> bool:

@@ -117,7 +117,7 @@ def test_a_rejected_part_that_is_taught_as_good_passes_with_its_like(sensor, mon
 
 
 def test_a_missed_defect_that_is_taught_as_bad_is_caught_with_its_like(sensor, good):
-    faint = [plate(seed, 14, (0.36 + 0.03 * (seed - 60), SPOT[1])) for seed in range(60, 68)]
+    faint = [plate(seed, 15, (0.36 + 0.03 * (seed - 60), SPOT[1])) for seed in range(60, 68)]
     sensor.station.recipes.change(1, "ada", strictness=0)
     before = [inspected(sensor, one).deviation for one in faint]
     missed, *like = (faint[i] for i in np.argsort(before)[::-1] if before[i] <= 1)

@@ -71,7 +71,8 @@ class Ours:
         data = Path(self._stack.enter_context(tempfile.TemporaryDirectory()))
         settings = Settings(data=data, model=self._model)
         self._sensor = self._stack.enter_context(Sensor(config=settings))
-        self._sensor.classify(drawn("gear", 0, SIZES["VGA"]))  # Loads the model, as the peer has.
+        # Loads the networks, as the peer has.
+        self._sensor.sampler.observe(drawn("gear", 0, SIZES["VGA"]), self._sensor.recipe())
 
         def until_it_inspects():
             self._sensor.learn(folder, "good")

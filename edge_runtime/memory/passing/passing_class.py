@@ -28,7 +28,7 @@ _WHOLE_ALONE = 2.1
 _WHOLE = 4.0
 
 # Each test adds false rejects. The finest patches find most defects, so the others get more room.
-_COARSER_MARGIN = 1.05
+_COARSER_MARGIN = 1.08
 _WHOLE_MARGIN = 1.3
 
 

@@ -32,7 +32,7 @@ _SEARCHED = 24
 _SEARCHED_OF_FEW, _FEW_PATCHES = 12, 256
 _WORST = 3
 """A picture's score is the mean distance of this many patches."""
-_SPREADS = 1.85
+_SPREADS = 1.9
 """The limit lies this many standard deviations above the median score."""
 _FOLDS = 5
 _BEFORE_LAST, _GAP_EXAMPLES = 0.85, 7

@@ -17,7 +17,7 @@ from edge_runtime.memory.records import Add
 from edge_runtime.memory.vectors import Floats, squares, unit
 
 _PATCHES = 3
-_NEARLY_WORST, _VISIBLE = 0.75, 0.87
+_NEARLY_WORST, _VISIBLE = 0.75, 0.95
 """A patch is taken for the defect only if it is nearly the picture's worst at any scale, and
 reaches this share of the limit. Below that lie the worst patches of good parts."""
 _EARLY, _PLAIN = 0.6, 1.3
