@@ -116,18 +116,20 @@ def test_a_rejected_part_that_is_taught_as_good_passes_with_its_like(sensor, mon
     assert [inspected(sensor, one) for one in (stamped, like)] == before
 
 
-def test_a_missed_defect_that_is_taught_as_bad_is_caught_with_its_like(sensor, good):
+def test_a_missed_defect_that_is_taught_as_bad_is_caught_with_its_like(sensor):
     faint = [plate(seed, 15, (0.36 + 0.03 * (seed - 60), SPOT[1])) for seed in range(60, 68)]
+    others = [plate(seed) for seed in range(TAUGHT, TAUGHT + 24)]
+    at_first = reasons(sensor, others)
     sensor.station.recipes.change(1, "ada", strictness=0)
     before = [inspected(sensor, one).deviation for one in faint]
     missed, *like = (faint[i] for i in np.argsort(before)[::-1] if before[i] <= 1)
     taught = sensor.learn([missed], "scratched")
     caught = [reason != "none" for reason in reasons(sensor, [missed, *like])]
     sensor.station.recipes.change(1, "ada", strictness="default")
-    usual = reasons(sensor, good[-6:])
+    usual = reasons(sensor, others)
     sensor.undo(batch=taught.batch)
     assert caught[0] and sum(caught[1:]) >= max(2, len(like) / 2)
-    assert usual.count("none") >= 5
+    assert usual == at_first and usual.count("none") >= 20
 
 
 def test_the_order_of_teaching_does_not_matter_and_an_example_takes_under_40_kb(
