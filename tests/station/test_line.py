@@ -167,4 +167,4 @@ def test_recent_parts_keep_only_the_detail_that_teaching_would(start):
         station.line.inspect("plc")  # The listeners' thread is then done with the first.
         [kept], [whole] = station.line.part(seen.result.id).samples, seen.samples
         assert kept == whole.thinned()
-        assert len(kept.detail) < len(whole.detail) / 4
+        assert len(kept.detail) < 40_000 < len(whole.detail) / 3

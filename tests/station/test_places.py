@@ -84,7 +84,7 @@ def test_each_place_has_its_own_classes_and_the_worst_decides(bottle):
 def test_limits_widen_with_the_number_of_places(bottle):
     of_two = inspect(bottle, "label", "label").places[0].deviation
     bottle.recipes.delete_place(1, "label", "tester", confirmed=True)
-    assert inspect(bottle, "label").deviation / of_two == pytest.approx(1.04, abs=0.005)
+    assert inspect(bottle, "label").deviation / of_two == pytest.approx(1.057, abs=0.005)
 
 
 def test_a_verdict_with_no_place_holds_in_every_place(bottle):

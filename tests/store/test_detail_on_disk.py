@@ -94,6 +94,7 @@ def test_a_command_gets_the_detail_through_the_daemon(tmp_path):
 def test_damage_under_a_running_box_is_never_used_and_heals_from_the_mirror(tmp_path):
     data, usb = tmp_path / "box", tmp_path / "usb"
     with opened(data, backup=BackupSettings(to=str(usb))) as station:
+        station.recipes.change(1, "tester", defects=False)  # Made-up detail would pass nothing.
         teach_detailed(station)
         save(Folder(usb), station.settings, station.backups.state, None, thorough=False)
         whole, packed = station.health.status().digest, set(map(pack_record, records_of(station)))
