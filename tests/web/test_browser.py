@@ -182,7 +182,7 @@ def test_each_role_is_offered_what_it_may_do(api, tab_of):
 
 def test_an_operator_corrects_a_part_by_touch_and_takes_it_back(api, tab_of):
     api.teach("nut", seeds=range(2))
-    tab = tab_of("otto", has_touch=True)
+    tab = tab_of("otto", "401", has_touch=True)  # A poll may cross the signing out.
     tab.button("Inspect now").tap()
     tab.page.locator(".strip .tile").tap()
     tab.dialog.get_by_role("button", name="nut").tap()
