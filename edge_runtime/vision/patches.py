@@ -82,7 +82,7 @@ class PatchFinder:
         self._network = lru_cache(_KEPT_NETWORKS)(network)
 
     def forget_networks(self) -> None:
-        """Those for a large region take 15 MB, and 20 ms to make again."""
+        """Those for a large region take many megabytes, and are quick to make again."""
         self._network.cache_clear()
 
     def detail(self, pixels: Pixels) -> bytes:
